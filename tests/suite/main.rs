@@ -1,0 +1,1 @@
+//! The whole test suite, as one executable so that it links once.
