@@ -2,6 +2,7 @@
 
 mod error;
 mod format;
+pub mod tuning;
 
 pub use error::{Error, Result};
 pub use format::Format;

@@ -1,1 +1,3 @@
 //! The whole test suite, as one executable so that it links once.
+
+mod apple_table;
