@@ -5,6 +5,8 @@ use std::str::FromStr;
 
 use crate::{Error, Result};
 
+pub(crate) mod codebook;
+
 macro_rules! formats {
     ($($(#[$doc:meta])* $name:ident = $id:literal, $len:literal in $bytes:literal;)*) => {
         /// A ggml storage format. A row is a whole number of blocks, stored back to back.

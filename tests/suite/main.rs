@@ -1,3 +1,5 @@
 //! The whole test suite, as one executable so that it links once.
 
 mod apple_table;
+mod cpu_reference;
+mod support;
