@@ -5,10 +5,12 @@ pub mod cpu;
 mod error;
 mod format;
 pub mod gguf;
+mod gpu;
 pub mod sample;
 pub mod tuning;
 
 pub use compare::{Comparison, Difference, compare};
 pub use error::{Error, Result};
 pub use format::Format;
+pub use gpu::{Capabilities, Context, Options, Region, Tier};
 pub use wgpu;

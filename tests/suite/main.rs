@@ -1,5 +1,6 @@
 //! The whole test suite, as one executable so that it links once.
 
 mod apple_table;
+mod context;
 mod cpu_reference;
 mod support;

@@ -1,0 +1,142 @@
+//! A plain description of a device. Configurations and shaders are pure functions of it.
+
+use std::fmt;
+use std::str::FromStr;
+
+use crate::tuning::AppleGpu;
+use crate::{Error, Result};
+
+/// Which optional GPU features kernels use. Every tier keeps the same numeric contract.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub enum Tier {
+    /// No optional feature.
+    Portable,
+    /// Subgroup operations, at any width.
+    Subgroups,
+    /// Cooperative matrices of f16, an experimental wgpu feature, as well as subgroups.
+    Matrices,
+}
+
+impl Tier {
+    /// Every tier, lowest first.
+    pub const ALL: [Tier; 3] = [Self::Portable, Self::Subgroups, Self::Matrices];
+
+    /// The name in lower case, as it prints and parses.
+    pub const fn name(self) -> &'static str {
+        match self {
+            Self::Portable => "portable",
+            Self::Subgroups => "subgroups",
+            Self::Matrices => "matrices",
+        }
+    }
+
+    /// The features that a device needs for this tier.
+    pub fn features(self) -> wgpu::Features {
+        use wgpu::Features;
+        match self {
+            Self::Portable => Features::empty(),
+            Self::Subgroups => Features::SUBGROUP,
+            Self::Matrices => {
+                Features::SUBGROUP
+                    | Features::SHADER_F16
+                    | Features::EXPERIMENTAL_COOPERATIVE_MATRIX
+            }
+        }
+    }
+}
+
+impl fmt::Display for Tier {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(self.name())
+    }
+}
+
+impl FromStr for Tier {
+    type Err = Error;
+
+    fn from_str(name: &str) -> Result<Self> {
+        let found =
+            Self::ALL.into_iter().find(|tier| tier.name().eq_ignore_ascii_case(name.trim()));
+        found.ok_or_else(|| Error::UnknownName {
+            what: "tier",
+            name: name.to_owned(),
+            choices: Self::ALL.map(Self::name).join(", "),
+        })
+    }
+}
+
+/// What kernels may assume of a device.
+///
+/// A [`Context`](crate::Context) measures its own. One built by hand shows what would run on a
+/// device that is not at hand.
+#[derive(Clone, Debug, PartialEq)]
+#[non_exhaustive]
+pub struct Capabilities {
+    /// The graphics API underneath.
+    pub backend: wgpu::Backend,
+    /// Whether the "GPU" is a driver running on the CPU.
+    pub software: bool,
+    /// The Apple SKU and family, which select rows of the tuning table.
+    pub apple: AppleGpu,
+    /// The highest tier that the device has and that passed its probe.
+    pub tier: Tier,
+    /// The fewest lanes that a subgroup has; 1 on the portable tier.
+    pub subgroup_width: u32,
+    /// The side of a cooperative matrix, 8 or 16; 0 below the matrix tier.
+    pub matrix_size: u32,
+    /// Whether `unpack2x16float` keeps subnormals. Where it does not, kernels convert them by hand.
+    pub keeps_f16_subnormals: bool,
+    /// The device's limits.
+    pub limits: wgpu::Limits,
+}
+
+impl Capabilities {
+    /// A device on `backend` with no optional feature and WebGPU's default limits.
+    pub fn portable(backend: wgpu::Backend) -> Self {
+        Self {
+            backend,
+            software: false,
+            apple: crate::tuning::AppleSku::Generic.into(),
+            tier: Tier::Portable,
+            subgroup_width: 1,
+            matrix_size: 0,
+            keeps_f16_subnormals: false,
+            limits: wgpu::Limits::default(),
+        }
+    }
+
+    /// The most bytes that one binding covers: a multiple of 16 that a `u32` can address.
+    pub(crate) fn binding_bytes(&self) -> u64 {
+        self.limits.max_storage_buffer_binding_size.min(1 << 31) / 16 * 16
+    }
+
+    /// The most threads in a one-dimensional workgroup.
+    pub(crate) fn max_threads(&self) -> u32 {
+        let limits = &self.limits;
+        limits.max_compute_invocations_per_workgroup.min(limits.max_compute_workgroup_size_x)
+    }
+
+    /// Folds `workgroups` into a grid within the device's limit on each axis.
+    ///
+    /// The grid may be a little larger: a kernel numbers its workgroups with `workgroup_index` of
+    /// `common/grid.wgsl` and ignores the excess.
+    pub(crate) fn grid(&self, workgroups: u64) -> Result<[u32; 3]> {
+        let axis = u64::from(self.limits.max_compute_workgroups_per_dimension);
+        let limit = self.max_workgroups();
+        if workgroups > limit {
+            return Err(Error::DeviceLimit {
+                what: "the workgroup count",
+                needed: workgroups,
+                limit,
+            });
+        }
+        let z = workgroups.div_ceil(axis * axis).max(1);
+        let y = workgroups.div_ceil(axis * z).max(1);
+        Ok([workgroups.div_ceil(y * z) as u32, y as u32, z as u32])
+    }
+
+    /// The most workgroups that [`Self::grid`] folds into one dispatch.
+    pub(crate) fn max_workgroups(&self) -> u64 {
+        u64::from(self.limits.max_compute_workgroups_per_dimension).saturating_pow(3).min(1 << 31)
+    }
+}

@@ -1,0 +1,121 @@
+//! The handle that everything on a device hangs from.
+
+use std::collections::HashMap;
+use std::fmt;
+use std::pin::pin;
+use std::sync::{Arc, Mutex};
+use std::task::{Poll, Waker};
+
+use super::{Capabilities, Kernel, Options, probe, scalar};
+use crate::tuning::AppleGpu;
+use crate::{Error, Result};
+
+/// A device, what it was found capable of, and its compiled kernels. Clones share them.
+#[derive(Clone)]
+pub struct Context {
+    pub(super) shared: Arc<Shared>,
+    pub(super) capabilities: Arc<Capabilities>,
+}
+
+pub(super) struct Shared {
+    device: wgpu::Device,
+    queue: wgpu::Queue,
+    info: wgpu::AdapterInfo,
+    /// Compiled kernels, by their source.
+    pub kernels: Mutex<HashMap<String, Kernel>>,
+    /// The table that recorded scalars index. It also stands in for absent inputs.
+    pub integers: wgpu::Buffer,
+}
+
+impl Context {
+    /// Joins the caller's own device, and probes it.
+    ///
+    /// Kernels use the features that the device was created with (see [`Tier::features`]) and
+    /// stay within its limits. Its error and device-lost callbacks are left alone.
+    ///
+    /// [`Tier::features`]: crate::Tier::features
+    #[cfg_attr(target_family = "wasm", allow(clippy::arc_with_non_send_sync))]
+    pub async fn new(
+        adapter: &wgpu::Adapter,
+        device: &wgpu::Device,
+        queue: &wgpu::Queue,
+        options: &Options,
+    ) -> Result<Self> {
+        let info = adapter.get_info();
+        let capabilities = Capabilities {
+            software: info.device_type == wgpu::DeviceType::Cpu,
+            apple: options.sku.map_or_else(|| AppleGpu::from_adapter_name(&info.name), Into::into),
+            limits: device.limits(),
+            ..Capabilities::portable(info.backend)
+        };
+        let shared = Shared {
+            integers: catch(device, || scalar::table(device))?,
+            device: device.clone(),
+            queue: queue.clone(),
+            info,
+            kernels: Mutex::default(),
+        };
+        let mut context = Self { shared: Arc::new(shared), capabilities: Arc::new(capabilities) };
+        let offered = options.highest_tier(adapter, device.features());
+        context.capabilities = Arc::new(probe::capabilities(&context, adapter, offered).await?);
+        Ok(context)
+    }
+
+    /// The device.
+    pub fn device(&self) -> &wgpu::Device {
+        &self.shared.device
+    }
+
+    /// The device's queue.
+    pub fn queue(&self) -> &wgpu::Queue {
+        &self.shared.queue
+    }
+
+    /// The adapter's name, driver and back end.
+    pub fn adapter_info(&self) -> &wgpu::AdapterInfo {
+        &self.shared.info
+    }
+
+    /// The tier, SKU and limits that plans are made for.
+    pub fn capabilities(&self) -> &Capabilities {
+        &self.capabilities
+    }
+
+    /// Runs `work`, turning what wgpu reports meanwhile into an error.
+    pub(crate) fn catch<T>(&self, work: impl FnOnce() -> T) -> Result<T> {
+        catch(self.device(), work)
+    }
+}
+
+fn catch<T>(device: &wgpu::Device, work: impl FnOnce() -> T) -> Result<T> {
+    use wgpu::ErrorFilter::{Internal, OutOfMemory, Validation};
+    if cfg!(target_family = "wasm") {
+        // A browser answers a scope only later. Its errors go to the device's own handler, and
+        // the receipt of `Context::run` shows that work was dropped.
+        return Ok(work());
+    }
+    let scopes = [Validation, Internal, OutOfMemory].map(|filter| device.push_error_scope(filter));
+    let value = work();
+    let mut first = None;
+    for scope in scopes.into_iter().rev() {
+        if let Poll::Ready(error) =
+            pin!(scope.pop()).poll(&mut std::task::Context::from_waker(Waker::noop()))
+        {
+            first = first.or(error);
+        }
+    }
+    match first {
+        None => Ok(value),
+        Some(wgpu::Error::OutOfMemory { .. }) => Err(Error::OutOfMemory),
+        Some(error) => Err(Error::Driver(error.to_string())),
+    }
+}
+
+impl fmt::Debug for Context {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Context")
+            .field("adapter", &self.shared.info.name)
+            .field("tier", &self.capabilities.tier)
+            .finish_non_exhaustive()
+    }
+}

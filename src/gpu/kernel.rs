@@ -1,0 +1,175 @@
+//! Compiling a shader, binding it and recording it.
+
+use std::sync::PoisonError;
+
+use wgpu::util::DeviceExt;
+
+use super::shader::Slot;
+use super::{Context, Shader, Window, scalar};
+use crate::Result;
+
+/// A compiled shader.
+#[derive(Clone, Debug)]
+pub(crate) struct Kernel {
+    pipeline: wgpu::ComputePipeline,
+    layout: wgpu::BindGroupLayout,
+    slots: Vec<Slot>,
+}
+
+/// What fills one binding. Scalars need none.
+#[derive(Clone, Copy)]
+pub(crate) enum Resource<'a> {
+    /// The bytes of a uniform struct.
+    Uniform(&'a [u8]),
+    /// Part of a buffer.
+    Window(&'a Window),
+    /// An input that the shader declares but does not read.
+    Absent,
+}
+
+impl<'a> From<Option<&'a Window>> for Resource<'a> {
+    fn from(window: Option<&'a Window>) -> Self {
+        window.map_or(Self::Absent, Self::Window)
+    }
+}
+
+/// A kernel with its bindings, ready to record.
+#[derive(Clone, Debug)]
+pub(crate) struct Dispatch {
+    pipeline: wgpu::ComputePipeline,
+    bindings: wgpu::BindGroup,
+}
+
+impl Context {
+    /// Compiles `shader`, unless this context already has.
+    pub(crate) fn compile(&self, shader: &Shader) -> Result<Kernel> {
+        let kernels = || self.shared.kernels.lock().unwrap_or_else(PoisonError::into_inner);
+        let source = shader.source();
+        if let Some(kernel) = kernels().get(&source) {
+            return Ok(kernel.clone());
+        }
+        let kernel = self.catch(|| Kernel::new(self.device(), shader, &source))?;
+        kernels().insert(source, kernel.clone());
+        Ok(kernel)
+    }
+
+    /// Binds `resources` to `kernel`, in the order that its shader declared them.
+    pub(crate) fn bind(&self, kernel: &Kernel, resources: &[Resource<'_>]) -> Result<Dispatch> {
+        let integers = |size| Window::new(&self.shared.integers, 0, size);
+        let mut resources = resources.iter();
+        let mut next = |slot: &Slot| match slot {
+            Slot::Digit => Some(integers(4)),
+            _ => resources.next().map(|resource| match resource {
+                Resource::Uniform(bytes) => self.uniform(bytes),
+                Resource::Window(window) => (*window).clone(),
+                Resource::Absent => integers(16),
+            }),
+        };
+        let bindings = self.catch(|| {
+            let windows: Vec<_> = kernel.slots.iter().map_while(&mut next).collect();
+            let entries: Vec<_> = (0..)
+                .zip(&windows)
+                .map(|(binding, window)| wgpu::BindGroupEntry {
+                    binding,
+                    resource: window.resource(),
+                })
+                .collect();
+            let descriptor = wgpu::BindGroupDescriptor {
+                label: Some("wgquant"),
+                layout: &kernel.layout,
+                entries: &entries,
+            };
+            self.device().create_bind_group(&descriptor)
+        })?;
+        Ok(Dispatch { pipeline: kernel.pipeline.clone(), bindings })
+    }
+
+    fn uniform(&self, contents: &[u8]) -> Window {
+        let buffer = self.device().create_buffer_init(&wgpu::util::BufferInitDescriptor {
+            label: Some("wgquant parameters"),
+            contents,
+            usage: wgpu::BufferUsages::UNIFORM,
+        });
+        Window::new(&buffer, 0, buffer.size())
+    }
+}
+
+impl Kernel {
+    fn new(device: &wgpu::Device, shader: &Shader, source: &str) -> Self {
+        let label = Some(shader.label);
+        let entries: Vec<_> = (0..).zip(&shader.slots).map(layout_entry).collect();
+        let layout = device.create_bind_group_layout(&wgpu::BindGroupLayoutDescriptor {
+            label,
+            entries: &entries,
+        });
+        let pipeline_layout = device.create_pipeline_layout(&wgpu::PipelineLayoutDescriptor {
+            label,
+            bind_group_layouts: &[Some(&layout)],
+            immediate_size: 0,
+        });
+        // Loop bounding stops drivers from unrolling, which makes these kernels six times slower.
+        let checks = wgpu::ShaderRuntimeChecks {
+            force_loop_bounding: false,
+            ..wgpu::ShaderRuntimeChecks::checked()
+        };
+        let descriptor =
+            wgpu::ShaderModuleDescriptor { label, source: wgpu::ShaderSource::Wgsl(source.into()) };
+        // SAFETY: every loop in `wgsl/` counts up to a constant or to a bound that the host has
+        // checked. Lengths read from buffers are clamped first. Bounds checks stay on.
+        let module = unsafe { device.create_shader_module_trusted(descriptor, checks) };
+        let pipeline = device.create_compute_pipeline(&wgpu::ComputePipelineDescriptor {
+            label,
+            layout: Some(&pipeline_layout),
+            module: &module,
+            entry_point: Some("main"),
+            // Kernels write workgroup memory before they read it, and on Metal one thread would clear it all.
+            compilation_options: wgpu::PipelineCompilationOptions {
+                zero_initialize_workgroup_memory: false,
+                ..Default::default()
+            },
+            cache: None,
+        });
+        Self { pipeline, layout, slots: shader.slots.clone() }
+    }
+}
+
+fn layout_entry((binding, slot): (u32, &Slot)) -> wgpu::BindGroupLayoutEntry {
+    use wgpu::BufferBindingType::{Storage, Uniform};
+    let (ty, size) = match *slot {
+        Slot::Uniform(size) => (Uniform, size),
+        Slot::Digit => (Uniform, 4),
+        Slot::Storage { element, writable } => (Storage { read_only: !writable }, element),
+    };
+    wgpu::BindGroupLayoutEntry {
+        binding,
+        visibility: wgpu::ShaderStages::COMPUTE,
+        ty: wgpu::BindingType::Buffer {
+            ty,
+            has_dynamic_offset: matches!(slot, Slot::Digit),
+            min_binding_size: wgpu::BufferSize::new(size),
+        },
+        count: None,
+    }
+}
+
+impl Dispatch {
+    /// Records the kernel over `grid`, with a value for each scalar that its shader declared.
+    pub fn record<const N: usize>(
+        &self,
+        pass: &mut wgpu::ComputePass<'_>,
+        scalars: [u32; N],
+        grid: [u32; 3],
+    ) {
+        pass.set_pipeline(&self.pipeline);
+        pass.set_bind_group(0, &self.bindings, scalars.map(scalar::offsets).as_flattened());
+        pass.dispatch_workgroups(grid[0], grid[1], grid[2]);
+    }
+}
+
+/// Opens a pass for the `encode` form of an operation.
+pub(crate) fn begin_pass(encoder: &mut wgpu::CommandEncoder) -> wgpu::ComputePass<'_> {
+    encoder.begin_compute_pass(&wgpu::ComputePassDescriptor {
+        label: Some("wgquant"),
+        timestamp_writes: None,
+    })
+}

@@ -1,0 +1,23 @@
+//! The device: what it can do, how shaders are assembled for it, and how bytes get there and back.
+
+mod capabilities;
+mod context;
+mod decoder;
+mod kernel;
+mod open;
+mod probe;
+mod region;
+mod scalar;
+mod shader;
+mod transfer;
+
+pub use capabilities::{Capabilities, Tier};
+pub use context::Context;
+pub use open::Options;
+pub use region::Region;
+
+pub(crate) use decoder::Source;
+pub(crate) use kernel::{Dispatch, Kernel, Resource, begin_pass};
+pub(crate) use region::Window;
+pub(crate) use scalar::MAX_SCALAR;
+pub(crate) use shader::{Shader, wgsl};

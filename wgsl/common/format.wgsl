@@ -1,0 +1,64 @@
+// The contract between formats and kernels.
+//
+// A format's file is instantiated once per operand, with a prefix in place of each dollar sign.
+// Every element is `scale * level + offset`, and elements come four at a time.
+//
+// A quantized format provides
+//   codes(block, at) -> u32     four bytes, lowest first; a byte less BIAS is the level
+//   scale(block, at) -> Scale   the same for every quad of a half-group
+//   BIAS, and HAS_OFFSET, which is false if every offset is zero
+// A plain float format counts as blocks of 32 under a scale of 1, and provides
+//   levels(block, at) -> vec4<f32>
+// Either reads its block through `word`, `u16` and `f16` of `sources/`.
+//
+// A kernel calls `prepare(thread, threads)` and passes a barrier, and can then use `levels`,
+// `scale` and `values` whatever the format.
+
+// Four neighbouring elements of a block, from element `32 * group + 16 * half + 4 * index`.
+// The parts stay apart so that those which a kernel holds constant fold away.
+struct Quad {
+    group: u32,
+    half: u32,
+    index: u32,
+}
+
+struct Scale {
+    factor: f32,
+    offset: f32,
+}
+
+// The quad's number within its group.
+fn quad_number(at: Quad) -> u32 {
+    return 4u * at.half + at.index;
+}
+
+// The low (0) or high (1) nibble of each byte.
+fn nibbles(word: u32, which: u32) -> u32 {
+    return (word >> (4u * which)) & 0x0f0f0f0fu;
+}
+
+// The low four bits of `bits`, as bit `position` (at most 7) of four bytes.
+fn spread_bits(bits: u32, position: u32) -> u32 {
+    return ((bits & 15u) * (0x00204081u << position)) & (0x01010101u << position);
+}
+
+// The two f16 values in `bits`. Subnormal scales occur in real weights, so where the device's own
+// conversion flushes them, they are converted as integers.
+fn widen_f16(bits: u32) -> vec2<f32> {
+    let native = unpack2x16float(bits);
+    if KEEPS_F16_SUBNORMALS {
+        return native;
+    }
+    let halves = vec2(bits & 0xffffu, bits >> 16u);
+    let tiny = vec2<f32>(halves & vec2(0x3ffu)) * 0x1p-24f;
+    let subnormal = select(tiny, -tiny, halves >= vec2(0x8000u));
+    return select(native, subnormal, (halves & vec2(0x7c00u)) == vec2(0u));
+}
+
+// The word that starts `shift` bytes into `low`, which `high` follows.
+fn straddle(low: u32, high: u32, shift: u32, alignment: u32) -> u32 {
+    if alignment >= 2u {
+        return select(low, (low >> 16u) | (high << 16u), shift != 0u);
+    }
+    return (low >> (8u * shift)) | ((high << 1u) << (31u - 8u * shift));
+}

@@ -1,0 +1,11 @@
+// What every plain float format gains from its `levels`.
+
+const $HAS_OFFSET = false;
+
+fn $scale(block: $Block, at: Quad) -> Scale {
+    return Scale(1.0, 0.0);
+}
+
+fn $values(block: $Block, at: Quad) -> vec4<f32> {
+    return $levels(block, at);
+}

@@ -1,0 +1,13 @@
+// IQ4_NL: 32 elements in 18 bytes, laid out as in Q4_0.
+//
+//   value = d * the codebook's level for the nibble
+
+const $HAS_OFFSET = false;
+
+fn $codes(block: $Block, at: Quad) -> u32 {
+    return $lookup(nibbles($word(block, 2u, at.index), at.half));
+}
+
+fn $scale(block: $Block, at: Quad) -> Scale {
+    return Scale($f16(block, 0u), 0.0);
+}

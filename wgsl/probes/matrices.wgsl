@@ -1,0 +1,34 @@
+// Shows that cooperative matrices multiply, keep f16 subnormals and load from vectors, and that
+// the compiler leaves the conversion of codes to f16 exact.
+//
+//   left[row][k]     = (7 row + 3 k) % 16
+//   right[k][column] = ((5 column + k) % 256 - 128) * 2^-24
+
+const QUADS = SIDE / 4u;
+
+var<workgroup> left: array<vec4<f16>, SIDE * QUADS>;
+var<workgroup> right: array<vec4<f16>, SIDE * QUADS>;
+var<workgroup> product: array<f32, SIDE * SIDE>;
+
+@compute @workgroup_size(THREADS)
+fn main(@builtin(local_invocation_index) thread: u32) {
+    if thread < SIDE * QUADS {
+        let line = thread / QUADS;
+        let k = 4u * (thread % QUADS) + vec4(0u, 1u, 2u, 3u);
+        let least = bitcast<vec2<f16>>(0x00010001u + result[0]).x;
+        left[thread] = vec4<f16>((7u * line + 3u * k) % 16u);
+        right[thread] = (code_halves(pack4xU8(5u * line + k), 128.0, 1.0) * least).xzyw;
+    }
+    workgroupBarrier();
+    // The last subgroup does the work, as kernels count on every one.
+    if thread / WIDTH == THREADS / WIDTH - 1u {
+        var sum: Product;
+        sum = coopMultiplyAdd(coopLoadT<Left>(&left[0], QUADS), coopLoad<Right>(&right[0], QUADS), sum);
+        coopStoreT(sum, &product[0], SIDE);
+    }
+    storageBarrier();
+    workgroupBarrier();
+    for (var i = thread; i < SIDE * SIDE; i += THREADS) {
+        result[i] = bitcast<u32>(product[i]);
+    }
+}

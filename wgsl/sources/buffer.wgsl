@@ -1,0 +1,17 @@
+// Blocks read straight from the buffer. A block is its byte address, a multiple of ALIGNMENT.
+
+alias $Block = u32;
+
+// Word number `index` of the field at byte `field`.
+fn $word(block: $Block, field: u32, index: u32) -> u32 {
+    return $load(block, field, index);
+}
+
+// The 16 bits at the even byte `offset`.
+fn $u16(block: $Block, offset: u32) -> u32 {
+    if $ALIGNMENT >= 4u {
+        return ($aligned(block, offset / 4u) >> (8u * (offset % 4u))) & 0xffffu;
+    }
+    let start = block + offset;
+    return ($aligned(start, 0u) >> (8u * (start % 4u))) & 0xffffu;
+}

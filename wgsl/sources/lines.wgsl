@@ -1,0 +1,24 @@
+// Reading `data`, an array of lines of 1, 2 or 4 words, at byte addresses.
+
+// Word number `index` after byte `address + offset`. `address` is a multiple of ALIGNMENT, and
+// `offset` should be constant: then reads of neighbouring words share their loads.
+fn $load(address: u32, offset: u32, index: u32) -> u32 {
+    if $ALIGNMENT >= 4u {
+        let word = offset / 4u + index;
+        let low = $aligned(address, word);
+        if offset % 4u == 0u {
+            return low;
+        }
+        return straddle(low, $aligned(address, word + 1u), offset % 4u, 2u - offset % 2u);
+    }
+    // The word after may lie past the buffer's end, but then none of it is used.
+    let start = address + offset;
+    let alignment = min($ALIGNMENT, 2u - offset % 2u);
+    return straddle($aligned(start, index), $aligned(start, index + 1u), start % 4u, alignment);
+}
+
+// Word number `index` from the start of the line that holds `address`.
+fn $aligned(address: u32, index: u32) -> u32 {
+    let line = $data[address / (4u * $LINE_WORDS) + index / $LINE_WORDS];
+    return line[index % $LINE_WORDS];
+}
