@@ -3,4 +3,8 @@
 mod apple_table;
 mod context;
 mod cpu_reference;
+mod gguf_reader;
+mod gguf_refusals;
 mod support;
+#[cfg(feature = "cli")]
+mod tool;

@@ -1,1 +1,63 @@
-fn main() {}
+//! The `wgquant` tool. Each command is a module with its `Args` and a `run`.
+
+#![deny(clippy::print_stdout, reason = "`println!` panics on a closed pipe; use `outln!`")]
+
+/// Prints a line like `println!`, but returns an `io::Result`.
+macro_rules! outln {
+    ($($argument:tt)*) => {{
+        use std::io::Write as _;
+        writeln!(std::io::stdout(), $($argument)*)
+    }};
+}
+
+mod output;
+mod pick;
+
+use std::io::{self, Write};
+use std::process::ExitCode;
+
+use clap::{Parser, Subcommand};
+
+/// ggml's quantized formats and flash-attention decode, on any GPU that wgpu reaches.
+///
+/// WGPU_BACKEND, WGPU_ADAPTER_NAME and WGPU_POWER_PREF choose the adapter. RUST_LOG=info logs more.
+#[derive(Parser)]
+#[command(version)]
+struct Cli {
+    #[command(subcommand)]
+    command: Command,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    /// Look up the Apple table's (Q, NE) for a shape. Needs no GPU.
+    Pick(pick::Args),
+}
+
+fn main() -> ExitCode {
+    let filter = env_logger::Env::default().default_filter_or("error,wgquant=warn");
+    env_logger::Builder::from_env(filter).format_timestamp(None).format_target(false).init();
+    let result = match Cli::parse().command {
+        Command::Pick(args) => pick::run(&args),
+    };
+    result.map_or_else(|error| report(&error), |()| ExitCode::SUCCESS)
+}
+
+fn report(error: &anyhow::Error) -> ExitCode {
+    let mut causes = error.chain().filter_map(|cause| cause.downcast_ref::<io::Error>());
+    if causes.any(|cause| cause.kind() == io::ErrorKind::BrokenPipe) {
+        // The reader has seen enough. This is how a shell reports SIGPIPE.
+        return ExitCode::from(141);
+    }
+    let _ = writeln!(io::stderr(), "error: {}", printable(&format!("{error:#}")));
+    ExitCode::FAILURE
+}
+
+/// Escapes the control characters that text from a file or a driver could hold, line ends aside.
+fn printable(text: &str) -> String {
+    let show = |c: char| match c.is_control() && c != '\n' {
+        true => c.escape_default().to_string(),
+        false => c.to_string(),
+    };
+    text.chars().map(show).collect()
+}

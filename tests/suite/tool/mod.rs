@@ -1,0 +1,28 @@
+//! The tool, run as a user runs it.
+
+mod pick;
+
+use std::ffi::OsStr;
+use std::process::{Command, Output};
+
+/// The tool with these arguments.
+pub fn wgquant(args: impl IntoIterator<Item = impl AsRef<OsStr>>) -> Command {
+    let mut command = Command::new(env!("CARGO_BIN_EXE_wgquant"));
+    command.args(args).env_remove("RUST_LOG");
+    command
+}
+
+/// What a command prints. It must succeed.
+pub fn succeeds(command: &mut Command) -> String {
+    let Output { status, stdout, stderr } = command.output().unwrap();
+    assert!(status.success(), "{command:?}: {}", String::from_utf8_lossy(&stderr));
+    String::from_utf8(stdout).unwrap()
+}
+
+/// A command's error message. It must fail, and not by a panic or a signal.
+pub fn fails(command: &mut Command) -> String {
+    let Output { status, stderr, .. } = command.output().unwrap();
+    let message = String::from_utf8(stderr).unwrap();
+    assert!(matches!(status.code(), Some(1 | 2)), "{command:?}: {status}: {message}");
+    message
+}
