@@ -10,6 +10,8 @@ macro_rules! outln {
     }};
 }
 
+mod gpu_args;
+mod info;
 mod output;
 mod pick;
 
@@ -30,6 +32,8 @@ struct Cli {
 
 #[derive(Subcommand)]
 enum Command {
+    /// List the adapters, with their features, limits, SKU and family.
+    Info(info::Args),
     /// Look up the Apple table's (Q, NE) for a shape. Needs no GPU.
     Pick(pick::Args),
 }
@@ -38,6 +42,7 @@ fn main() -> ExitCode {
     let filter = env_logger::Env::default().default_filter_or("error,wgquant=warn");
     env_logger::Builder::from_env(filter).format_timestamp(None).format_target(false).init();
     let result = match Cli::parse().command {
+        Command::Info(args) => info::run(&args),
         Command::Pick(args) => pick::run(&args),
     };
     result.map_or_else(|error| report(&error), |()| ExitCode::SUCCESS)

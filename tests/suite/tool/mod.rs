@@ -1,5 +1,6 @@
 //! The tool, run as a user runs it.
 
+mod info;
 mod pick;
 
 use std::ffi::OsStr;
