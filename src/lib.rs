@@ -6,6 +6,8 @@ mod error;
 mod format;
 pub mod gguf;
 mod gpu;
+pub mod measure;
+mod ops;
 pub mod sample;
 pub mod tuning;
 
@@ -13,4 +15,5 @@ pub use compare::{Comparison, Difference, compare};
 pub use error::{Error, Result};
 pub use format::Format;
 pub use gpu::{Capabilities, Context, Options, Region, Tier};
+pub use ops::*;
 pub use wgpu;

@@ -116,6 +116,11 @@ impl Capabilities {
         limits.max_compute_invocations_per_workgroup.min(limits.max_compute_workgroup_size_x)
     }
 
+    /// `wanted` threads, a power of two, or the largest power of two that a workgroup can have.
+    pub(crate) fn threads(&self, wanted: u32) -> u32 {
+        wanted.min(1 << self.max_threads().max(1).ilog2())
+    }
+
     /// Folds `workgroups` into a grid within the device's limit on each axis.
     ///
     /// The grid may be a little larger: a kernel numbers its workgroups with `workgroup_index` of

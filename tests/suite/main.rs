@@ -5,6 +5,8 @@ mod context;
 mod cpu_reference;
 mod gguf_reader;
 mod gguf_refusals;
+mod measure;
+mod quantize;
 mod support;
 #[cfg(feature = "cli")]
 mod tool;

@@ -1,0 +1,321 @@
+//! Quantizing rows of f32 on the GPU, into chosen rows of a tensor.
+
+use std::ops::Range;
+
+use bytemuck::{Pod, Zeroable};
+
+use super::rows::{Rows, cut, flat_shape, row_bytes};
+use crate::error::{ensure, ensure_multiple, ensure_range};
+use crate::format::codebook::IQ4_VALUES;
+use crate::gpu::{Dispatch, Kernel, MAX_SCALAR, Resource, Shader, begin_pass, wgsl};
+use crate::{Capabilities, Context, Format, Region, Result, Tier};
+
+/// Few threads a workgroup, so that one token's blocks spread over several compute units.
+const THREADS: u32 = 32;
+
+/// What a [`Quantize`] does.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct QuantizeDesc {
+    /// The destination's format: one of [`Format::CACHE`].
+    pub format: Format,
+    /// Elements in a row: a whole number of blocks.
+    pub columns: u32,
+    /// Rows in the source: the most that one recording writes.
+    pub source_rows: u32,
+    /// Rows in the destination.
+    pub destination_rows: u32,
+    /// Bytes from one destination row to the next, an even number. `None` packs them.
+    pub stride: Option<u32>,
+    /// Whether [`QuantizeBuffers::indices`] places the rows. If not, they are consecutive.
+    pub indexed: bool,
+}
+
+impl QuantizeDesc {
+    /// Quantizes a whole tensor into one of the same shape.
+    pub fn new(format: Format, rows: u32, columns: u32) -> Self {
+        let (source_rows, destination_rows) = (rows, rows);
+        Self { format, columns, source_rows, destination_rows, stride: None, indexed: false }
+    }
+
+    /// Elements that one thread encodes.
+    fn unit_len(&self) -> u32 {
+        if self.format.is_quantized() {
+            self.format.block_len()
+        } else if self.columns.is_multiple_of(4) {
+            4
+        } else {
+            1
+        }
+    }
+}
+
+/// The operands of a [`Quantize`].
+#[derive(Clone, Debug, Default)]
+pub struct QuantizeBuffers {
+    /// Rows of f32, back to back.
+    pub source: Region,
+    /// The rows written to. Other rows, and the bytes between rows, stay as they are.
+    pub destination: Region,
+    /// A `u32` for each source row, if the plan is indexed: its row in the destination.
+    ///
+    /// A row whose index lies past the destination is skipped. A row that two indices name ends
+    /// up with a mixture of their bytes.
+    pub indices: Option<Region>,
+}
+
+/// A plan for quantizing rows: checked and compiled.
+///
+/// The bytes are those of [`cpu::quantize`](crate::cpu::quantize), except that a value within a
+/// few ULP of a tie may take the neighbouring code or scale.
+#[derive(Clone, Debug)]
+pub struct Quantize {
+    context: Context,
+    desc: QuantizeDesc,
+    row_bytes: u64,
+    stride: u64,
+    /// Whether rows are known to go to `first_row` and on, so that other pieces need no dispatch.
+    consecutive: bool,
+    kernel: Kernel,
+}
+
+/// A [`Quantize`] with its buffers, ready to record.
+#[derive(Clone, Debug)]
+pub struct BoundQuantize {
+    plan: Quantize,
+    launches: Vec<Launch>,
+}
+
+#[derive(Clone, Debug)]
+struct Launch {
+    dispatch: Dispatch,
+    source: Range<u32>,
+    destination: Range<u32>,
+}
+
+/// `Piece` of `quantize/main.wgsl`.
+#[repr(C)]
+#[derive(Clone, Copy, Pod, Zeroable)]
+struct Piece {
+    row_units: u32,
+    source_first: u32,
+    source_rows: u32,
+    source_skip: u32,
+    indices_skip: u32,
+    destination_first: u32,
+    destination_rows: u32,
+    destination_skip: u32,
+    stride: u32,
+}
+
+/// The kernel for `desc`, without the `destination_row` that places its rows.
+pub(super) fn unplaced_shader(capabilities: &Capabilities, desc: &QuantizeDesc) -> Shader {
+    let (format, unit_len) = (desc.format, desc.unit_len());
+    let (element, element_bytes) = if unit_len == 1 { ("f32", 4) } else { ("vec4<f32>", 16) };
+    let mut shader = Shader::new("wgquant quantize", capabilities, Tier::Portable);
+    shader
+        .constant("THREADS", capabilities.threads(THREADS))
+        .constant("UNIT_LEN", unit_len)
+        .constant("UNIT_BYTES", unit_len / format.block_len() * format.block_bytes())
+        .scalar("first_row")
+        .scalar("row_count")
+        .uniform::<Piece>("piece", "Piece")
+        .input("source", element, element_bytes)
+        .output("destination", "atomic<u32>", 4)
+        .include(wgsl!("common/grid"))
+        .include(wgsl!("common/narrow"))
+        .include(wgsl!("quantize/main"))
+        .include(wgsl!("quantize/store"));
+    if desc.indexed {
+        shader.input("indices", "u32", 4);
+    }
+    let (level_count, encoder) = match format {
+        Format::Q4_0 => (16, wgsl!("encoders/symmetric")),
+        Format::Q5_0 => (32, wgsl!("encoders/symmetric")),
+        Format::Q4_1 => (16, wgsl!("encoders/affine")),
+        Format::Q5_1 => (32, wgsl!("encoders/affine")),
+        Format::Q8_0 => (255, wgsl!("encoders/q8_0")),
+        Format::IQ4_NL => {
+            shader.constant("LEVELS", bytemuck::cast::<_, [u32; 4]>(IQ4_VALUES));
+            (16, wgsl!("encoders/iq4_nl"))
+        }
+        Format::F32 => (0, wgsl!("encoders/f32")),
+        _ => {
+            shader.constant("BF16", format == Format::BF16);
+            (0, wgsl!("encoders/halves"))
+        }
+    };
+    if format.is_quantized() {
+        shader.constant("LEVEL_COUNT", level_count).include(wgsl!("encoders/blocks"));
+    }
+    shader.include(encoder);
+    shader
+}
+
+pub(super) fn shader(capabilities: &Capabilities, desc: &QuantizeDesc) -> Shader {
+    let mut shader = unplaced_shader(capabilities, desc);
+    shader.include(if desc.indexed {
+        wgsl!("quantize/indexed")
+    } else {
+        wgsl!("quantize/consecutive")
+    });
+    shader
+}
+
+impl Quantize {
+    /// Checks `desc` and compiles its kernel.
+    pub fn plan(context: &Context, desc: QuantizeDesc) -> Result<Self> {
+        let plan = Self::plan_placed(context, desc, &shader(context.capabilities(), &desc))?;
+        Ok(Self { consecutive: !desc.indexed, ..plan })
+    }
+
+    /// Plans with `shader`: an [`unplaced_shader`], and then a `destination_row` with its bindings.
+    pub(super) fn plan_placed(
+        context: &Context,
+        desc: QuantizeDesc,
+        shader: &Shader,
+    ) -> Result<Self> {
+        desc.format.ensure_cache("quantizing")?;
+        let row_bytes = row_bytes(desc.format, desc.columns)?;
+        let stride = desc.stride.map_or(row_bytes, u64::from);
+        ensure_range("the destination's stride", stride, row_bytes..=u32::MAX.into())?;
+        ensure_multiple("the destination's stride", stride, 2u32)?;
+        ensure_range("the number of source rows", desc.source_rows, 0..=MAX_SCALAR.into())?;
+        let kernel = context.compile(shader)?;
+        Ok(Self { context: context.clone(), desc, row_bytes, stride, consecutive: false, kernel })
+    }
+
+    /// The bytes from the start of the destination's first row to the end of its last.
+    pub fn destination_bytes(&self) -> u64 {
+        let last = self.desc.destination_rows.checked_sub(1);
+        last.map_or(0, |last| u64::from(last) * self.stride + self.row_bytes)
+    }
+
+    /// Checks `buffers` and binds them.
+    pub fn bind(&self, buffers: QuantizeBuffers) -> Result<BoundQuantize> {
+        self.bind_placed(&buffers, &[])
+    }
+
+    /// Binds `buffers`, and then `placement`: what a custom `destination_row` reads.
+    pub(super) fn bind_placed(
+        &self,
+        buffers: &QuantizeBuffers,
+        placement: &[Resource<'_>],
+    ) -> Result<BoundQuantize> {
+        let (desc, capabilities) = (&self.desc, self.context.capabilities());
+        let given = if buffers.indices.is_some() { "given" } else { "absent" };
+        let rule = "indices go with an indexed plan, and only with one";
+        ensure(buffers.indices.is_some() == desc.indexed, "`indices`", given, rule)?;
+        let rows =
+            |what, region, len, alignment| Rows::packed(capabilities, what, region, len, alignment);
+        let alignment = 4 * desc.unit_len().min(4);
+        let source = rows("the source", &buffers.source, 4 * u64::from(desc.columns), alignment);
+        let indices = buffers.indices.as_ref().map(|region| rows("the indices", region, 4, 4));
+        let inputs = || [source].into_iter().chain(indices);
+        let destination = rows("the destination", &buffers.destination, self.row_bytes, 2);
+        let destination = Rows { stride: self.stride, ..destination };
+        inputs().try_for_each(|input| input.check(desc.source_rows))?;
+        destination.check(desc.destination_rows)?;
+        destination.region.check_apart(destination.what, inputs().map(|i| (i.what, i.region)))?;
+
+        let most = capabilities.max_workgroups() * self.threads() / u64::from(self.row_units());
+        let destination_pieces = cut([destination], desc.destination_rows, u64::MAX)?;
+        let mut launches = Vec::new();
+        for from in cut(inputs(), desc.source_rows, most)? {
+            self.grid(from.len() as u32)?;
+            let source = source.window(&from)?;
+            let indices = indices.map(|indices| indices.window(&from)).transpose()?;
+            for to in &destination_pieces {
+                let destination = destination.window(to)?;
+                let piece = Piece {
+                    row_units: self.row_units(),
+                    source_first: from.start,
+                    source_rows: from.len() as u32,
+                    source_skip: source.skip,
+                    indices_skip: indices.as_ref().map_or(0, |indices| indices.skip),
+                    destination_first: to.start,
+                    destination_rows: to.len() as u32,
+                    destination_skip: destination.skip,
+                    stride: self.stride as u32,
+                };
+                let mut resources = vec![Resource::Uniform(bytemuck::bytes_of(&piece))];
+                resources.extend([&source, &destination].map(Resource::Window));
+                resources.extend(indices.iter().map(Resource::Window).chain(placement.to_vec()));
+                let dispatch = self.context.bind(&self.kernel, &resources)?;
+                launches.push(Launch { dispatch, source: from.clone(), destination: to.clone() });
+            }
+        }
+        Ok(BoundQuantize { plan: self.clone(), launches })
+    }
+
+    fn threads(&self) -> u64 {
+        self.context.capabilities().threads(THREADS).into()
+    }
+
+    fn row_units(&self) -> u32 {
+        self.desc.columns / self.desc.unit_len()
+    }
+
+    fn grid(&self, rows: u32) -> Result<[u32; 3]> {
+        let units = u64::from(rows) * u64::from(self.row_units());
+        self.context.capabilities().grid(units.div_ceil(self.threads()))
+    }
+}
+
+impl BoundQuantize {
+    /// Records quantizing the first `rows` rows of the source.
+    ///
+    /// Row `i` goes to row `first_row + i` of the destination, or to `first_row + indices[i]`.
+    pub fn record(
+        &self,
+        pass: &mut wgpu::ComputePass<'_>,
+        first_row: u32,
+        rows: u32,
+    ) -> Result<()> {
+        let Quantize { desc, consecutive, .. } = &self.plan;
+        ensure_range("the first row", first_row, 0..=MAX_SCALAR.into())?;
+        ensure_range("the number of rows", rows, 0..=desc.source_rows.into())?;
+        if *consecutive {
+            let end = first_row + rows;
+            ensure_range("the end of the rows written", end, 0..=desc.destination_rows.into())?;
+        }
+        for Launch { dispatch, source, destination } in &self.launches {
+            let end = source.end.min(rows);
+            let missed =
+                destination.end <= first_row + source.start || first_row + end <= destination.start;
+            if source.start < end && !(*consecutive && missed) {
+                dispatch.record(pass, [first_row, rows], self.plan.grid(end - source.start)?);
+            }
+        }
+        Ok(())
+    }
+
+    /// [`BoundQuantize::record`], in a pass of its own.
+    pub fn encode(
+        &self,
+        encoder: &mut wgpu::CommandEncoder,
+        first_row: u32,
+        rows: u32,
+    ) -> Result<()> {
+        self.record(&mut begin_pass(encoder), first_row, rows)
+    }
+}
+
+impl Context {
+    /// Quantizes whole blocks of `values` on the GPU, to one of [`Format::CACHE`].
+    pub async fn quantize(&self, format: Format, values: &[f32]) -> Result<Vec<u8>> {
+        let (rows, columns) = flat_shape(format, values.len() as u64)?;
+        let plan = Quantize::plan(self, QuantizeDesc::new(format, rows, columns))?;
+        let source = self.upload(values, 4 * u64::from(columns))?;
+        let destination = self.allocate(plan.destination_bytes(), plan.row_bytes)?;
+        let buffers = QuantizeBuffers { source, destination: destination.clone(), indices: None };
+        let bound = plan.bind(buffers)?;
+        self.run(|pass| bound.record(pass, 0, rows)).await?;
+        self.download(&destination).await
+    }
+
+    /// [`Context::quantize`], for code that is not async.
+    #[cfg(not(target_family = "wasm"))]
+    pub fn quantize_blocking(&self, format: Format, values: &[f32]) -> Result<Vec<u8>> {
+        pollster::block_on(self.quantize(format, values))
+    }
+}
