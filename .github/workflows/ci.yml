@@ -1,0 +1,49 @@
+name: CI
+
+on:
+  push:
+    branches: [main]
+  pull_request:
+
+permissions:
+  contents: read
+
+jobs:
+  native:
+    name: Tests on ${{ matrix.os }}
+    strategy:
+      fail-fast: false
+      matrix:
+        os: [macos-latest, ubuntu-latest, windows-latest]
+    runs-on: ${{ matrix.os }}
+    timeout-minutes: 90
+    defaults:
+      run:
+        shell: bash
+    steps:
+      - uses: actions/checkout@v4
+      - uses: Swatinem/rust-cache@v2
+      - name: Install DXC, which DX12 needs for subgroups and f16
+        if: runner.os == 'Windows'
+        working-directory: ${{ runner.temp }}
+        env:
+          GH_TOKEN: ${{ github.token }}
+        run: |
+          gh release download --repo microsoft/DirectXShaderCompiler --pattern 'dxc_*.zip'
+          7z x dxc_*.zip -odxc
+          cygpath --windows "$PWD/dxc/bin/x64" >>"$GITHUB_PATH"
+      - run: scripts/test
+      - name: Report on the adapter
+        if: ${{ !cancelled() }}
+        run: cargo run --locked -- check --json
+
+  full:
+    name: Lints, other targets and every software driver
+    runs-on: ubuntu-latest
+    timeout-minutes: 120
+    steps:
+      - uses: actions/checkout@v4
+      - uses: Swatinem/rust-cache@v2
+      - uses: mamba-org/setup-micromamba@v2
+      - run: .ci/run
+        shell: bash -el {0}
