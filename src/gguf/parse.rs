@@ -61,8 +61,9 @@ fn place(tensors: &mut [Tensor], header_len: u64, alignment: u64, file_len: u64)
             tensor.range = header_len..header_len;
             continue;
         }
-        tensor.range =
-            data_start.saturating_add(offset)..data_start.saturating_add(tensor.range.end);
+        let too_far = || Error::tensor(&tensor.name, "has an offset that is too large for 64 bits");
+        let tensor_end = data_start.checked_add(tensor.range.end).ok_or_else(too_far)?;
+        tensor.range = data_start + offset..tensor_end;
         if tensor.range.start < end {
             return Err(Error::tensor(&tensor.name, "overlaps another"));
         }

@@ -75,7 +75,7 @@ fn bad_tensors_are_named() {
     assert_refused(&after_one("t", 0, &[0, 1 << 32, 1 << 32], 64), "too large");
     assert_refused(&after_one("t", 0, &[1 << 62], 64), "too large");
     assert_refused(&after_one("t", 0, &[8], u64::MAX - 31), "too large");
-    assert_refused(&after_one("t", 0, &[1], u64::MAX - 31), "truncated");
+    assert_refused(&after_one("t", 0, &[1], u64::MAX - 31), "too large");
     assert_refused(&after_one("t", 0, &[1], 65), "off the alignment of 32");
     assert_refused(&after_one("t", 0, &[1], 32), "overlaps another");
     assert_refused(&after_one("first", 0, &[1], 64), "\"first\" is repeated");
