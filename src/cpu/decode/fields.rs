@@ -74,13 +74,20 @@ pub fn centered(code: u8, zero: i32) -> f32 {
     (i32::from(code) - zero) as f32
 }
 
-/// Sets elements to `d` times the level of each nibble: all the low nibbles, then all the high.
+/// Sets elements from all the low nibbles of `bytes`, then from all the high ones.
+#[inline(always)]
+pub fn fill_nibbles(y: &mut [f32], bytes: &[u8], element: impl Fn(u8) -> f32) {
+    let (low, high) = y.split_at_mut(bytes.len());
+    for ((low, high), byte) in low.iter_mut().zip(high).zip(bytes) {
+        (*low, *high) = (element(byte & 15), element(byte >> 4));
+    }
+}
+
+/// Sets elements to `d` times the level that each nibble indexes.
 #[inline(always)]
 pub fn fill_levels(y: &mut [f32], nibbles: &[u8], d: f32, levels: &[i8; 16]) {
     let levels = levels.map(|level| d * f32::from(level));
-    let (low, high) = y.split_at_mut(nibbles.len());
-    fill(low, nibbles, |byte| levels[usize::from(byte & 15)]);
-    fill(high, nibbles, |byte| levels[usize::from(byte >> 4)]);
+    fill_nibbles(y, nibbles, |q| levels[usize::from(q)]);
 }
 
 /// For each byte, 1 or -1 for each of its bits, from the lowest. A set bit means negative.

@@ -1,7 +1,7 @@
 //! Formats with one scale `d` for a block, and in some an offset `m`.
 
 use super::fields::{
-    SIGNS, bits, centered, f16_at, fill, fill_levels, join, planes, u16_at, u32_at,
+    SIGNS, bits, centered, f16_at, fill, fill_levels, fill_nibbles, join, planes, u16_at, u32_at,
 };
 use crate::format::codebook::IQ4_VALUES;
 
@@ -25,13 +25,13 @@ pub fn q2_0(block: &[u8; 18], y: &mut [f32; 64]) {
 /// `d`, then nibbles.
 pub fn q4_0(block: &[u8; 18], y: &mut [f32; 32]) {
     let d = f16_at(block, 0);
-    fill(y, &planes::<32>(&block[2..], 4, 16), |q| d * centered(q, 8));
+    fill_nibbles(y, &block[2..], |q| d * centered(q, 8));
 }
 
 /// `d`, `m`, then nibbles.
 pub fn q4_1(block: &[u8; 20], y: &mut [f32; 32]) {
     let (d, m) = (f16_at(block, 0), f16_at(block, 2));
-    fill(y, &planes::<32>(&block[4..], 4, 16), |q| d * f32::from(q) + m);
+    fill_nibbles(y, &block[4..], |q| d * f32::from(q) + m);
 }
 
 /// `d`, then five-bit codes.
