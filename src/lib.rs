@@ -16,4 +16,4 @@ pub use error::{Error, Result};
 pub use format::Format;
 pub use gpu::{Capabilities, Context, Options, Region, Tier};
 pub use ops::*;
-pub use wgpu;
+pub use {half, wgpu};

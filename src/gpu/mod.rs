@@ -2,7 +2,7 @@
 
 mod capabilities;
 mod context;
-mod decoder;
+pub(crate) mod decoder;
 mod kernel;
 mod open;
 mod probe;

@@ -97,6 +97,35 @@ impl Shader {
         self.binding(slot, "storage, read_write", name, &format!("array<{element}>"))
     }
 
+    /// [`Self::input`] for an array of words that may be absent. The constant `flag` tells which.
+    pub fn optional_input(
+        &mut self,
+        flag: &str,
+        present: bool,
+        name: &str,
+        element: &str,
+    ) -> &mut Self {
+        self.constant(flag, present);
+        if present { self.input(name, element, 4) } else { self.stand_in(name, element) }
+    }
+
+    /// [`Self::optional_input`] for an output.
+    pub fn optional_output(
+        &mut self,
+        flag: &str,
+        present: bool,
+        name: &str,
+        element: &str,
+    ) -> &mut Self {
+        self.constant(flag, present);
+        if present { self.output(name, element, 4) } else { self.stand_in(name, element) }
+    }
+
+    /// Lets code that never runs name an absent binding.
+    fn stand_in(&mut self, name: &str, element: &str) -> &mut Self {
+        self.line(&format!("var<private> {name}: array<{element}, 1>;"))
+    }
+
     /// Declares `fn name() -> u32`, which gives a number that is passed when recording.
     /// WebGPU allows 8 dynamic offsets, so a shader has at most two.
     pub fn scalar(&mut self, name: &str) -> &mut Self {

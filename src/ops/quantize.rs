@@ -4,8 +4,8 @@ use std::ops::Range;
 
 use bytemuck::{Pod, Zeroable};
 
-use super::rows::{Rows, cut, flat_shape, row_bytes};
-use crate::error::{ensure, ensure_multiple, ensure_range};
+use super::rows::{Rows, cut, ensure_indices, flat_shape, row_bytes};
+use crate::error::{ensure_multiple, ensure_range};
 use crate::format::codebook::IQ4_VALUES;
 use crate::gpu::{Dispatch, Kernel, MAX_SCALAR, Resource, Shader, begin_pass, wgsl};
 use crate::{Capabilities, Context, Format, Region, Result, Tier};
@@ -202,9 +202,7 @@ impl Quantize {
         placement: &[Resource<'_>],
     ) -> Result<BoundQuantize> {
         let (desc, capabilities) = (&self.desc, self.context.capabilities());
-        let given = if buffers.indices.is_some() { "given" } else { "absent" };
-        let rule = "indices go with an indexed plan, and only with one";
-        ensure(buffers.indices.is_some() == desc.indexed, "`indices`", given, rule)?;
+        ensure_indices(&buffers.indices, desc.indexed)?;
         let rows =
             |what, region, len, alignment| Rows::packed(capabilities, what, region, len, alignment);
         let alignment = 4 * desc.unit_len().min(4);
@@ -215,7 +213,7 @@ impl Quantize {
         let destination = Rows { stride: self.stride, ..destination };
         inputs().try_for_each(|input| input.check(desc.source_rows))?;
         destination.check(desc.destination_rows)?;
-        destination.region.check_apart(destination.what, inputs().map(|i| (i.what, i.region)))?;
+        destination.check_apart(inputs())?;
 
         let most = capabilities.max_workgroups() * self.threads() / u64::from(self.row_units());
         let destination_pieces = cut([destination], desc.destination_rows, u64::MAX)?;

@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use crate::error::ensure_range;
+use crate::error::{ensure, ensure_multiple, ensure_range};
 use crate::gpu::Window;
 use crate::{Capabilities, Error, Format, Region, Result};
 
@@ -23,6 +23,21 @@ pub(crate) fn flat_shape(format: Format, elements: u64) -> Result<(u32, u32)> {
     let columns = 1 << elements.trailing_zeros().min(8);
     ensure_range("the element count", elements, 0..=u64::from(u32::MAX) * u64::from(columns))?;
     Ok(((elements / u64::from(columns)) as u32, columns))
+}
+
+/// How many rows of `row_len` a slice of `len` holds. Fails unless that is a whole number.
+pub(crate) fn row_count(what: &'static str, len: usize, row_len: u64) -> Result<u32> {
+    ensure_multiple(what, len as u64, row_len)?;
+    ensure_range(what, len as u64, 0..=u64::from(u32::MAX) * row_len)?;
+    Ok((len as u64 / row_len) as u32)
+}
+
+/// Requires indices where the plan has them, and only there.
+pub(crate) fn ensure_indices(indices: &Option<Region>, planned: bool) -> Result<()> {
+    match indices {
+        Some(_) => ensure(planned, "`indices`", "given", "the plan takes none"),
+        None => ensure(!planned, "`indices`", "absent", "the plan needs them"),
+    }
 }
 
 /// An operand as equally spaced rows.
@@ -55,6 +70,11 @@ impl<'a> Rows<'a> {
     /// Requires `count` rows that a kernel can bind.
     pub fn check(&self, count: u32) -> Result<()> {
         self.region.check(self.what, self.bytes(0..count).end, self.alignment)
+    }
+
+    /// Requires that this output shares no buffer with any of `inputs`.
+    pub fn check_apart(&self, inputs: impl IntoIterator<Item = Rows<'a>>) -> Result<()> {
+        self.region.check_apart(self.what, inputs.into_iter().map(|rows| (rows.what, rows.region)))
     }
 
     /// A window on `rows`, which [`cut`] has put in one piece.

@@ -3,8 +3,10 @@
 mod apple_table;
 mod context;
 mod cpu_reference;
+mod dequantize;
 mod gguf_reader;
 mod gguf_refusals;
+mod matvec;
 mod measure;
 mod quantize;
 mod support;

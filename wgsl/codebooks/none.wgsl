@@ -1,3 +1,3 @@
-// A format without a codebook has nothing to prepare.
+// A format with no codebook in workgroup memory has nothing to prepare.
 
 fn $prepare(thread: u32, threads: u32) {}

@@ -1,12 +1,5 @@
-// What every quantized format gains from its `codes` and `scale`.
+// What every quantized format gains from its `codes`.
 
 fn $levels(block: $Block, at: Quad) -> vec4<f32> {
     return vec4<f32>(unpack4xU8($codes(block, at))) - $BIAS;
-}
-
-// Bit-equal to ggml: the product is exact, or rounded once where there is no offset.
-fn $values(block: $Block, at: Quad) -> vec4<f32> {
-    let scale = $scale(block, at);
-    let product = scale.factor * $levels(block, at);
-    return select(product, product + scale.offset, $HAS_OFFSET);
 }

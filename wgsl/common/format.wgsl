@@ -5,11 +5,12 @@
 //
 // A quantized format provides
 //   codes(block, at) -> u32     four bytes, lowest first; a byte less BIAS is the level
-//   scale(block, at) -> Scale   the same for every quad of a half-group
-//   BIAS, and HAS_OFFSET, which is false if every offset is zero
+//   scale(block, at) -> Scale   the same for SCALE_QUADS quads: a group or a half-group
+//   BIAS                        128, or else less, and then every code is below 128
+//   HAS_OFFSET                  false if every offset is zero
 // A plain float format counts as blocks of 32 under a scale of 1, and provides
 //   levels(block, at) -> vec4<f32>
-// Either reads its block through `word`, `u16` and `f16` of `sources/`.
+// Either reads its block through `sources/`, and its codebook through `codebooks/`.
 //
 // A kernel calls `prepare(thread, threads)` and passes a barrier, and can then use `levels`,
 // `scale` and `values` whatever the format.
@@ -32,6 +33,16 @@ fn quad_number(at: Quad) -> u32 {
     return 4u * at.half + at.index;
 }
 
+// The number, within its group, of the vector of eight elements that the quad is half of.
+fn vector_number(at: Quad) -> u32 {
+    return 2u * at.half + at.index / 2u;
+}
+
+// The `count` bits of `word` from bit `low`. `extractBits` would clamp both.
+fn bit_field(word: u32, low: u32, count: u32) -> u32 {
+    return (word >> low) & ((1u << count) - 1u);
+}
+
 // The low (0) or high (1) nibble of each byte.
 fn nibbles(word: u32, which: u32) -> u32 {
     return (word >> (4u * which)) & 0x0f0f0f0fu;
@@ -40,6 +51,11 @@ fn nibbles(word: u32, which: u32) -> u32 {
 // The low four bits of `bits`, as bit `position` (at most 7) of four bytes.
 fn spread_bits(bits: u32, position: u32) -> u32 {
     return ((bits & 15u) * (0x00204081u << position)) & (0x01010101u << position);
+}
+
+// The low four bit pairs of `bits`, a byte each.
+fn spread_pairs(bits: u32) -> u32 {
+    return ((((bits & 255u) * 0x1001u) & 0x000f000fu) * 0x41u) & 0x03030303u;
 }
 
 // The two f16 values in `bits`. Subnormal scales occur in real weights, so where the device's own

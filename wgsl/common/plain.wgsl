@@ -1,6 +1,7 @@
 // What every plain float format gains from its `levels`.
 
 const $HAS_OFFSET = false;
+const $SCALE_QUADS = 8u;
 
 fn $scale(block: $Block, at: Quad) -> Scale {
     return Scale(1.0, 0.0);

@@ -3,6 +3,7 @@
 //   value = d * the codebook's level for the nibble
 
 const $HAS_OFFSET = false;
+const $SCALE_QUADS = 8u;
 
 fn $codes(block: $Block, at: Quad) -> u32 {
     return $lookup(nibbles($word(block, 2u, at.index), at.half));

@@ -7,6 +7,7 @@
 
 const $BIAS = 8.0;
 const $HAS_OFFSET = false;
+const $SCALE_QUADS = 8u;
 
 fn $codes(block: $Block, at: Quad) -> u32 {
     return nibbles($word(block, 2u, at.index), at.half);

@@ -8,6 +8,7 @@
 
 const $BIAS = 0.0;
 const $HAS_OFFSET = true;
+const $SCALE_QUADS = 8u;
 
 fn $codes(block: $Block, at: Quad) -> u32 {
     return nibbles($word(block, 4u, at.index), at.half);

@@ -8,6 +8,7 @@
 
 const $BIAS = 16.0;
 const $HAS_OFFSET = false;
+const $SCALE_QUADS = 8u;
 
 fn $codes(block: $Block, at: Quad) -> u32 {
     let fifth = spread_bits($word(block, 2u, 0u) >> (4u * quad_number(at)), 4u);

@@ -9,6 +9,7 @@
 
 const $BIAS = 0.0;
 const $HAS_OFFSET = true;
+const $SCALE_QUADS = 8u;
 
 fn $codes(block: $Block, at: Quad) -> u32 {
     let fifth = spread_bits($word(block, 4u, 0u) >> (4u * quad_number(at)), 4u);

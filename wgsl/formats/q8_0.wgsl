@@ -7,6 +7,7 @@
 
 const $BIAS = 128.0;
 const $HAS_OFFSET = false;
+const $SCALE_QUADS = 8u;
 
 fn $codes(block: $Block, at: Quad) -> u32 {
     return $word(block, 2u, quad_number(at)) ^ 0x80808080u;

@@ -9,9 +9,5 @@ fn $word(block: $Block, field: u32, index: u32) -> u32 {
 
 // The 16 bits at the even byte `offset`.
 fn $u16(block: $Block, offset: u32) -> u32 {
-    if $ALIGNMENT >= 4u {
-        return ($aligned(block, offset / 4u) >> (8u * (offset % 4u))) & 0xffffu;
-    }
-    let start = block + offset;
-    return ($aligned(start, 0u) >> (8u * (start % 4u))) & 0xffffu;
+    return $load_u16(block, offset);
 }

@@ -12,9 +12,24 @@ fn $load(address: u32, offset: u32, index: u32) -> u32 {
         return straddle(low, $aligned(address, word + 1u), offset % 4u, 2u - offset % 2u);
     }
     // The word after may lie past the buffer's end, but then none of it is used.
+    if $ALIGNMENT == 2u && offset % 2u == 0u {
+        let low = $aligned(address, offset / 4u + index);
+        let high = $aligned(address, offset / 4u + index + 1u);
+        let across = straddle(low, high, 2u, 2u);
+        let mid_word = address % 4u != 0u;
+        return select(select(across, high, mid_word), select(low, across, mid_word), offset % 4u == 0u);
+    }
     let start = address + offset;
-    let alignment = min($ALIGNMENT, 2u - offset % 2u);
-    return straddle($aligned(start, index), $aligned(start, index + 1u), start % 4u, alignment);
+    return straddle($aligned(start, index), $aligned(start, index + 1u), start % 4u, 1u);
+}
+
+// The 16 bits at byte `address + offset`. Where that is odd, only the low 8 are right.
+fn $load_u16(address: u32, offset: u32) -> u32 {
+    if $ALIGNMENT >= 4u {
+        return bit_field($aligned(address, offset / 4u), 8u * (offset % 4u), 16u);
+    }
+    let start = address + offset;
+    return bit_field($aligned(start, 0u), 8u * (start % 4u), 16u);
 }
 
 // Word number `index` from the start of the line that holds `address`.

@@ -10,6 +10,7 @@ macro_rules! outln {
     }};
 }
 
+mod bench;
 mod gpu_args;
 mod info;
 mod output;
@@ -32,6 +33,8 @@ struct Cli {
 
 #[derive(Subcommand)]
 enum Command {
+    /// Time the kernels, against the peers and this device's copy bandwidth.
+    Bench(bench::Args),
     /// List the adapters, with their features, limits, SKU and family.
     Info(info::Args),
     /// Look up the Apple table's (Q, NE) for a shape. Needs no GPU.
@@ -42,6 +45,7 @@ fn main() -> ExitCode {
     let filter = env_logger::Env::default().default_filter_or("error,wgquant=warn");
     env_logger::Builder::from_env(filter).format_timestamp(None).format_target(false).init();
     let result = match Cli::parse().command {
+        Command::Bench(args) => bench::run(&args),
         Command::Info(args) => info::run(&args),
         Command::Pick(args) => pick::run(&args),
     };

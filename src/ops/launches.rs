@@ -1,0 +1,48 @@
+//! The dispatches of an operation that records the same work every time.
+
+use bytemuck::Pod;
+
+use crate::gpu::{Dispatch, Kernel, Resource, Window};
+use crate::{Context, Region, Result};
+
+#[derive(Clone, Debug, Default)]
+pub(super) struct Launches(Vec<(Dispatch, [u32; 3])>);
+
+impl Launches {
+    /// Adds a dispatch of `kernel`, whose bindings are a uniform and then `windows`.
+    pub fn push<'a>(
+        &mut self,
+        context: &Context,
+        kernel: &Kernel,
+        uniform: &'a impl Pod,
+        windows: impl IntoIterator<Item = Option<&'a Window>>,
+        workgroups: u64,
+    ) -> Result<()> {
+        let mut resources = vec![Resource::Uniform(bytemuck::bytes_of(uniform))];
+        resources.extend(windows.into_iter().flatten().map(Resource::Window));
+        self.0.push((context.bind(kernel, &resources)?, context.capabilities().grid(workgroups)?));
+        Ok(())
+    }
+
+    pub fn record(&self, pass: &mut wgpu::ComputePass<'_>) {
+        for (dispatch, grid) in &self.0 {
+            dispatch.record(pass, [], *grid);
+        }
+    }
+}
+
+impl Context {
+    /// Runs `launches`, and reads back the `output` that they write.
+    pub(super) async fn run_launches<T: Pod>(
+        &self,
+        launches: &Launches,
+        output: &Region,
+    ) -> Result<Vec<T>> {
+        let record = |pass: &mut wgpu::ComputePass<'_>| {
+            launches.record(pass);
+            Ok(())
+        };
+        self.run(record).await?;
+        self.download(output).await
+    }
+}

@@ -1,0 +1,20 @@
+// IQ2_S: 256 elements in 82 bytes. See `families/iq2.wgsl`.
+//
+//   0..2    d, f16
+//   2..34   the low byte of each vector's index
+//   34..66  a sign bit per element
+//   66..74  the top two bits of each index
+//   74..82  s, a nibble per half-group
+
+const $SCALE_QUADS = 4u;
+
+fn $codes(block: $Block, at: Quad) -> u32 {
+    let low = bit_field($word(block, 2u, at.group), 8u * vector_number(at), 8u);
+    let top = bit_field($u8(block, 66u, at.group), 2u * vector_number(at), 2u);
+    let signs = $word(block, 34u, at.group) >> (4u * quad_number(at));
+    return $vector_codes(low | (top << 8u), signs, at);
+}
+
+fn $scale(block: $Block, at: Quad) -> Scale {
+    return $odd_scale(block, $u8(block, 74u, at.group) >> (4u * at.half), 0.125);
+}

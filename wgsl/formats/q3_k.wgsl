@@ -1,0 +1,27 @@
+// Q3_K: 256 elements in 110 bytes.
+//
+//   0..32     byte j, bit g: the top bit of element 32g + j
+//   32..96    the low two bits, in planes of bit pairs
+//   96..104   byte h % 8, nibble h / 8: the low four bits of s for half-group h
+//   104..108  byte h % 4, bit pair h / 4: its top two bits
+//   108..110  d, f16
+//
+//   value = d * (s - 32) * (code - 4)
+
+const $BIAS = 4.0;
+const $HAS_OFFSET = false;
+const $SCALE_QUADS = 4u;
+
+fn $codes(block: $Block, at: Quad) -> u32 {
+    let top = ($word(block, 0u, quad_number(at)) >> at.group) & 0x01010101u;
+    return $bit_pairs(block, 32u, at) | (top << 2u);
+}
+
+fn $scale(block: $Block, at: Quad) -> Scale {
+    // The scales of four half-groups, a byte each.
+    let four = at.group / 2u;
+    let low = nibbles($word(block, 96u, four % 2u), four / 2u);
+    let top = ($word(block, 104u, 0u) >> (2u * four)) & 0x03030303u;
+    let s = bit_field(low | (top << 4u), 16u * (at.group % 2u) + 8u * at.half, 8u);
+    return Scale($f16(block, 108u) * (f32(s) - 32.0), 0.0);
+}
