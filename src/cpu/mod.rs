@@ -10,10 +10,12 @@
 //! # Ok::<(), wgquant::Error>(())
 //! ```
 
+mod attention;
 mod decode;
 mod encode;
 mod matvec;
 
+pub use attention::{attention, merge};
 pub use decode::{dequantize, dequantize_into};
 pub use encode::quantize;
 pub use matvec::matvec;

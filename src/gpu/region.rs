@@ -158,6 +158,17 @@ impl Region {
         }
     }
 
+    /// A window on the first `words` words, which one binding must hold.
+    pub(crate) fn table(
+        &self,
+        capabilities: &Capabilities,
+        what: &'static str,
+        words: u64,
+    ) -> Result<Window> {
+        self.check(what, 4 * words, 4)?;
+        self.window(capabilities, what, 0..4 * words)
+    }
+
     /// An empty window at `start`, and how far it can grow.
     fn locate(&self, capabilities: &Capabilities, start: u64) -> Option<(Window, u64)> {
         let (position, part) =

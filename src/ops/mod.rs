@@ -4,6 +4,7 @@ mod decoders;
 mod dequantize;
 mod launches;
 mod matvec;
+mod attention;
 mod quantize;
 mod rows;
 mod runs;
@@ -11,4 +12,8 @@ mod runs;
 pub use decoders::{Decoder, decoder_wgsl};
 pub use dequantize::{BoundDequantize, Dequantize, DequantizeBuffers, DequantizeDesc, Float};
 pub use matvec::{BoundMatvec, Matvec, MatvecBuffers, MatvecDesc};
+pub use attention::{
+    Attention, AttentionBuffers, BoundAttention, BoundMerge, Merge, MergeBuffers, MergeDesc,
+    Partial, PlanOptions,
+};
 pub use quantize::{BoundQuantize, Quantize, QuantizeBuffers, QuantizeDesc};

@@ -14,9 +14,11 @@
 //! ```
 
 mod apple;
+mod config;
 mod table;
 
 pub use apple::{AppleGpu, AppleSku};
+pub use config::{Choice, Config, Kernel, Knobs, Origin};
 pub use table::{
     HEAD_PAIRS, KV_BUCKET_STARTS, Pick, Row, Rule, baseline, kv_bucket, legal_ne, pick,
     query_bucket, query_domain, rows,

@@ -1,6 +1,7 @@
 //! The whole test suite, as one executable so that it links once.
 
 mod apple_table;
+mod attention;
 mod context;
 mod cpu_reference;
 mod dequantize;

@@ -1,0 +1,306 @@
+//! Binding a plan to the caller's buffers.
+
+use std::sync::PoisonError;
+
+use super::cuts::{self, HEADS, Indexing, Job, Part, Placed, QUERIES, SEQUENCES, SLOTS};
+use super::merge::{self, Scratch, Target};
+use super::params::{Params, Strided};
+use super::record::{BoundJob, BoundStage, Splitting};
+use super::{Attention, BoundAttention, Stage, shader};
+use crate::error::ensure;
+use crate::gpu::{Dispatch, Resource, Window};
+use crate::tuning::Config;
+use crate::{Region, Result};
+
+/// The operands of an attention call on the GPU, laid out as its descriptor says.
+/// Those that the descriptor does not call for are empty.
+///
+/// Inputs may share buffers. What is written may share none with an input.
+#[derive(Clone, Debug, Default)]
+pub struct AttentionBuffers {
+    /// The queries.
+    pub q: Region,
+    /// The keys.
+    pub k: Region,
+    /// The values, unless they are a view of the keys.
+    pub v: Region,
+    /// The mask.
+    pub mask: Region,
+    /// An f32 sink for each head.
+    pub sinks: Region,
+    /// A `u32` key count for each sequence. One above the recorded count counts as that.
+    pub lengths: Region,
+    /// The page table.
+    pub pages: Region,
+    /// Receives the output.
+    pub out: Region,
+    /// Receives each row's log-sum-exp.
+    pub log_sum_exp: Region,
+}
+
+impl AttentionBuffers {
+    /// The operands of a call without optional features.
+    pub fn new(
+        q: impl Into<Region>,
+        k: impl Into<Region>,
+        v: impl Into<Region>,
+        out: impl Into<Region>,
+    ) -> Self {
+        Self { q: q.into(), k: k.into(), v: v.into(), out: out.into(), ..Self::default() }
+    }
+}
+
+impl Attention {
+    /// Checks `buffers` against the descriptor, and binds them for every key count.
+    pub fn bind(&self, buffers: &AttentionBuffers) -> Result<BoundAttention> {
+        let binder = Binder::new(self, buffers)?;
+        let capabilities = self.context.capabilities();
+        let axis = u64::from(capabilities.limits.max_compute_workgroups_per_dimension);
+        // A job's heads can start and end inside a group, which may triple its workgroups.
+        let most_rows = |pieces: usize| (axis * axis / 3).min(self.scratch_rows() / pieces as u64);
+        let desc = &self.desc;
+        let whole = [0..desc.queries, 0..desc.heads, 0..desc.sequences, 0..self.layout.k.counts[0]];
+        let jobs = cuts::jobs(capabilities, &binder.operands(), whole, most_rows)?;
+
+        let partials = |stage: &Stage, job: &Job| {
+            job.pieces.len() as u64 * u64::from(self.most_splits(stage, job))
+        };
+        let needs = self.stages.iter().flat_map(|stage| jobs.iter().map(move |job| (stage, job)));
+        let rows = needs
+            .filter(|(stage, job)| self.may_merge(stage, job))
+            .map(|(stage, job)| cuts::rows(&job.part) * partials(stage, job));
+        let scratch = self.scratch(rows.max().unwrap_or(1))?;
+
+        let stages = self.stages.iter().map(|stage| {
+            let jobs =
+                jobs.iter().map(|job| binder.job(stage, job, &scratch)).collect::<Result<_>>()?;
+            Ok(BoundStage { from_keys: stage.from_keys, tile: stage.choice.config.tile, jobs })
+        });
+        Ok(BoundAttention { desc: desc.clone(), stages: stages.collect::<Result<_>>()? })
+    }
+
+    /// The most rows of partial results that one binding holds.
+    fn scratch_rows(&self) -> u64 {
+        let capabilities = self.context.capabilities();
+        capabilities.binding_bytes().min(capabilities.limits.max_buffer_size)
+            / self.layout.out.row_bytes
+    }
+
+    /// The plan's scratch memory, grown to hold `rows`.
+    fn scratch(&self, rows: u64) -> Result<Scratch> {
+        let mut shared = self.scratch.lock().unwrap_or_else(PoisonError::into_inner);
+        match shared.clone() {
+            Some(scratch) if scratch.rows >= rows => Ok(scratch),
+            _ => Ok(shared.insert(Scratch::new(&self.context, rows, self.desc.dv)?).clone()),
+        }
+    }
+
+    /// The workgroups that cover a part's rows once, as `find_work` numbers them.
+    fn row_groups(&self, config: &Config, part: &Part) -> u32 {
+        let group = self.desc.group();
+        let kv_heads = part[HEADS].end.div_ceil(group) - part[HEADS].start / group;
+        let head_groups = group.min(part[HEADS].len() as u32).div_ceil(config.heads);
+        (part[QUERIES].len() as u32).div_ceil(config.q)
+            * head_groups
+            * kv_heads
+            * part[SEQUENCES].len() as u32
+    }
+
+    fn most_splits(&self, stage: &Stage, job: &Job) -> u32 {
+        let config = &stage.choice.config;
+        let room = self.scratch_rows() / (cuts::rows(&job.part) * job.pieces.len() as u64);
+        (config.workgroups / self.row_groups(config, &job.part))
+            .min(self.desc.visible_keys(self.desc.keys).div_ceil(config.tile))
+            .min(self.context.capabilities().limits.max_compute_workgroups_per_dimension)
+            .min(room.try_into().unwrap_or(u32::MAX))
+            .max(1)
+    }
+
+    /// Whether the kernel alone can give the final result, when it sees all the keys.
+    fn may_finish(&self) -> bool {
+        self.desc.sinks == shader::adds_sinks(&self.desc)
+    }
+
+    fn may_merge(&self, stage: &Stage, job: &Job) -> bool {
+        job.pieces.len() > 1 || self.most_splits(stage, job) > 1 || !self.may_finish()
+    }
+}
+
+/// Checked buffers, from which dispatches are made.
+struct Binder<'a> {
+    plan: &'a Attention,
+    q: Placed<'a>,
+    k: Placed<'a>,
+    v: Placed<'a>,
+    mask: Option<Placed<'a>>,
+    out: Placed<'a>,
+    lse: Option<Placed<'a>>,
+    sinks: Option<Window>,
+    lengths: Option<Window>,
+    pages: Option<Window>,
+}
+
+impl<'a> Binder<'a> {
+    fn new(plan: &'a Attention, buffers: &'a AttentionBuffers) -> Result<Self> {
+        let Attention { context, desc, layout, .. } = plan;
+        let unwanted = |what, region: &Region| {
+            ensure(region.is_empty(), what, "given", "the descriptor does not call for it")
+        };
+        let place = |operand: &'a crate::problem::Operand, region: &'a Region, indexing| {
+            region.check(operand.name, operand.bytes(), operand.alignment())?;
+            Ok(Placed { operand, region, indexing })
+        };
+        let optional = |what, operand: Option<_>, region| match operand {
+            Some(operand) => place(operand, region, Indexing::Rows).map(Some),
+            None => unwanted(what, region).map(|()| None),
+        };
+        let table = |what, region: &Region, words: u64| match words {
+            0 => unwanted(what, region).map(|()| None),
+            _ => region.table(context.capabilities(), what, words).map(Some),
+        };
+        let cache = Indexing::Cache { group: desc.group() };
+        let v = if desc.v_format.is_some() {
+            &buffers.v
+        } else {
+            unwanted("V", &buffers.v).map(|()| &buffers.k)?
+        };
+
+        let AttentionBuffers { q, k, mask, sinks, lengths, pages, out, log_sum_exp, .. } = buffers;
+        let inputs = [
+            ("Q", q),
+            ("K", k),
+            ("V", v),
+            ("the mask", mask),
+            ("sinks", sinks),
+            ("lengths", lengths),
+            ("the page table", pages),
+        ];
+        out.check_apart("the output", inputs)?;
+        log_sum_exp
+            .check_apart("the log-sum-exp", inputs.into_iter().chain([("the output", out)]))?;
+        let sequences = u64::from(desc.sequences);
+        Ok(Self {
+            plan,
+            q: place(&layout.q, q, Indexing::Rows)?,
+            k: place(&layout.k, k, cache)?,
+            v: place(&layout.v, v, cache)?,
+            mask: optional("the mask", layout.mask.as_ref(), mask)?,
+            out: place(&layout.out, out, Indexing::Rows)?,
+            lse: optional("the log-sum-exp", desc.log_sum_exp.then_some(&layout.lse), log_sum_exp)?,
+            sinks: table("sinks", sinks, u64::from(desc.sinks) * u64::from(desc.heads))?,
+            lengths: table("lengths", lengths, u64::from(desc.lengths) * sequences)?,
+            pages: table("the page table", pages, u64::from(desc.table_len()) * sequences)?,
+        })
+    }
+
+    fn operands(&self) -> Vec<Placed<'a>> {
+        [self.k, self.v, self.q, self.out].into_iter().chain(self.mask).chain(self.lse).collect()
+    }
+
+    fn job(&self, stage: &Stage, job: &Job, scratch: &Scratch) -> Result<BoundJob> {
+        let plan = self.plan;
+        let capabilities = plan.context.capabilities();
+        let piece = |slots: &std::ops::Range<u32>| {
+            let mut part = job.part.clone();
+            part[SLOTS] = slots.clone();
+            part
+        };
+        let (out, out_layout) = self.locate(&self.out, &job.part, 16)?;
+        let lse = self.lse.map(|lse| self.locate(&lse, &job.part, 4)).transpose()?;
+
+        let whole = plan.may_finish().then(|| {
+            let part = piece(&job.pieces[0]);
+            let (lse_window, lse_layout) =
+                lse.clone().unwrap_or((scratch.lse.clone(), Strided::default()));
+            let params = Params {
+                out: out_layout,
+                lse: lse_layout,
+                add_sinks: 1,
+                write_lse: lse.is_some().into(),
+                ..Params::new(&plan.desc, &part)
+            };
+            self.dispatch(stage, &part, params, [&out, &lse_window])
+        });
+        let splitting = plan.may_merge(stage, job).then(|| {
+            let pieces = (0..).zip(&job.pieces).map(|(index, slots)| {
+                let part = piece(slots);
+                let params = Params {
+                    out: Strided::packed(&part, plan.desc.dv / 4),
+                    lse: Strided::packed(&part, 1),
+                    piece: index,
+                    partial_rows: cuts::rows(&part) as u32,
+                    write_lse: 1,
+                    ..Params::new(&plan.desc, &part)
+                };
+                self.dispatch(stage, &part, params, [&scratch.out, &scratch.lse])
+            });
+            let most_splits = plan.most_splits(stage, job);
+            let target = Target {
+                out: &out,
+                lse: lse.as_ref().map(|(window, _)| window),
+                sinks: self.sinks.as_ref(),
+            };
+            let partials = most_splits * job.pieces.len() as u32;
+            let merge =
+                merge::of_splits(&plan.context, &plan.desc, &job.part, partials, scratch, target)?;
+            Ok::<_, crate::Error>(Splitting {
+                most_splits,
+                pieces: pieces.collect::<Result<_>>()?,
+                merge,
+            })
+        });
+
+        let groups = plan.row_groups(&stage.choice.config, &job.part);
+        let layers = groups.div_ceil(capabilities.limits.max_compute_workgroups_per_dimension);
+        Ok(BoundJob {
+            row_groups: [groups.div_ceil(layers), layers],
+            piece_starts: job.pieces.iter().map(|slots| slots.start).collect(),
+            whole: whole.transpose()?,
+            splitting: splitting.transpose()?,
+        })
+    }
+
+    fn locate(&self, placed: &Placed<'_>, part: &Part, unit: u64) -> Result<(Window, Strided)> {
+        let window = placed.window(self.plan.context.capabilities(), part)?;
+        let layout = Strided::new(placed, part, &window, unit)?;
+        Ok((window, layout))
+    }
+
+    /// Binds the kernel to the inputs of `part`, and to the `outputs` that `params` already describes.
+    fn dispatch(
+        &self,
+        stage: &Stage,
+        part: &Part,
+        params: Params,
+        outputs: [&Window; 2],
+    ) -> Result<Dispatch> {
+        let [q, k, v] = [self.q, self.k, self.v].map(|placed| self.locate(&placed, part, 1));
+        let (q, k, v) = (q?, k?, v?);
+        let mask = self.mask.map(|mask| self.locate(&mask, part, 1)).transpose()?;
+        let base = |table: &Option<Window>| table.as_ref().map_or(0, |window| window.skip / 4);
+        let params = Params {
+            q: q.1,
+            k: k.1,
+            v: v.1,
+            mask: mask.as_ref().map(|(_, layout)| *layout).unwrap_or_default(),
+            sinks_base: base(&self.sinks),
+            lengths_base: base(&self.lengths),
+            pages_base: base(&self.pages),
+            ..params
+        };
+        let sinks = self.sinks.as_ref().filter(|_| shader::adds_sinks(&self.plan.desc));
+        let optional = [
+            mask.as_ref().map(|(window, _)| window),
+            sinks,
+            self.lengths.as_ref(),
+            self.pages.as_ref(),
+        ];
+        let windows =
+            [&q.0, &k.0, &v.0].into_iter().chain(outputs).chain(optional.into_iter().flatten());
+        let uniform = Resource::Uniform(bytemuck::bytes_of(&params));
+        self.plan.context.bind(
+            &stage.kernel,
+            &[uniform].into_iter().chain(windows.map(Resource::Window)).collect::<Vec<_>>(),
+        )
+    }
+}

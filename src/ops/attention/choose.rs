@@ -1,0 +1,91 @@
+//! Where a configuration comes from: the caller, the Apple table, or rules.
+
+use super::{matrix, shader, vec};
+use crate::tuning::{self, Choice, Config, Kernel, Knobs, Origin, Pick};
+use crate::{AttentionDesc, Capabilities, Result};
+
+/// The configuration for `keys` visible keys. `desc` is valid.
+pub(super) fn choose(
+    capabilities: &Capabilities,
+    desc: &AttentionDesc,
+    keys: u32,
+    knobs: &Knobs,
+) -> Result<Choice> {
+    let complete = |knobs: &Knobs| complete(capabilities, desc, keys, knobs);
+    let choice = |config, origin, fell_back| Choice { config, origin, fell_back };
+    let overridden = *knobs != Knobs::default();
+    if !capabilities.apple.is_apple() || knobs.kernel == Some(Kernel::Matrix) {
+        return Ok(choice(
+            complete(knobs)?,
+            if overridden { Origin::Override } else { Origin::Default },
+            false,
+        ));
+    }
+
+    let under_knobs = |pick: Pick| Knobs {
+        q: knobs.q.or(Some(pick.q)),
+        ne: knobs.ne.or(Some(pick.ne)),
+        ..*knobs
+    };
+    let pick =
+        tuning::pick(capabilities.apple, desc.k_format, desc.dk, desc.dv, keys, desc.queries);
+    let origin = if overridden { Origin::Override } else { Origin::Table(pick.rule) };
+    match complete(&under_knobs(pick)) {
+        Ok(config) => Ok(choice(config, origin, false)),
+        Err(_) => {
+            Ok(choice(complete(&under_knobs(tuning::baseline(desc.dk, desc.dv)))?, origin, true))
+        }
+    }
+}
+
+/// The first configuration that agrees with `knobs` and fits the device, in the kernels' order of preference.
+fn complete(
+    capabilities: &Capabilities,
+    desc: &AttentionDesc,
+    keys: u32,
+    knobs: &Knobs,
+) -> Result<Config> {
+    shader::check_knobs(knobs)?;
+    let vec_knobs = knobs.ne.is_some() || knobs.value_ne.is_some();
+    let matrices = knobs
+        .kernel
+        .map_or(!vec_knobs && matrix::suits(capabilities, desc), |kernel| kernel == Kernel::Matrix);
+    let mut candidates = Vec::new();
+    if matrices {
+        matrix::check_takes(capabilities, desc)?;
+        candidates.extend(matrix::candidates(capabilities, desc, keys, knobs));
+    }
+    if knobs.kernel != Some(Kernel::Matrix) {
+        candidates.extend(vec::candidates(capabilities, desc, keys, knobs));
+    }
+    let check = |config: &Config| shader::check(capabilities, desc, config).map(|()| *config);
+    // If none fits, the last and smallest says best what is lacking.
+    candidates
+        .iter()
+        .find_map(|config| check(config).ok())
+        .map_or_else(|| check(&candidates[candidates.len() - 1]), Ok)
+}
+
+/// The fewest equal shares of `count` that are each at most `most`: their size.
+pub(super) fn even_share(count: u32, most: u32) -> u32 {
+    count.div_ceil(count.div_ceil(most.max(1)))
+}
+
+/// The knob's value if it is set. Otherwise `preferred`, then its halves down to `least`.
+pub(super) fn halving(
+    knob: Option<u32>,
+    preferred: u32,
+    least: u32,
+) -> impl Iterator<Item = u32> + Clone {
+    let next =
+        move |value: &u32| (knob.is_none() && *value > least).then(|| value.div_ceil(2).max(least));
+    std::iter::successors(Some(knob.unwrap_or(preferred)), next)
+}
+
+/// Workgroups that fill the device, if each multiprocessor holds `resident` of them.
+///
+/// wgpu does not tell how many multiprocessors there are. This assumes a large GPU, since a small
+/// one loses little by working through several waves.
+pub(super) fn fill(capabilities: &Capabilities, resident: u32) -> u32 {
+    resident * if capabilities.software { 4 } else { 132 }
+}

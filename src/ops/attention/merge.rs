@@ -1,0 +1,324 @@
+//! Merging partial results: the splits of one call, or the caller's own segments.
+
+use bytemuck::{Pod, Zeroable};
+
+use super::cuts::{self, HEADS, Part, QUERIES};
+use crate::error::{ensure, ensure_multiple, ensure_range};
+use crate::gpu::{Dispatch, Kernel, Resource, Shader, Window, begin_pass, wgsl};
+use crate::{AttentionDesc, Capabilities, Context, Region, Result, Tier};
+
+/// Partials that a thread loads before it uses any.
+const AT_ONCE: u32 = 4;
+
+/// Mirrors `Params` in `wgsl/attention/merge.wgsl`.
+#[repr(C)]
+#[derive(Clone, Copy, Default, Pod, Zeroable)]
+struct Params {
+    out_base: u32,
+    lse_base: u32,
+    query_rows: u32,
+    sequence_rows: u32,
+    rows: u32,
+    heads: u32,
+    queries: u32,
+    quads: u32,
+    first: [u32; 2],
+    second: [u32; 2],
+    sinks_base: u32,
+    first_head: u32,
+    sink_heads: u32,
+    padding: u32,
+}
+
+/// Where the splits of one call leave their results.
+#[derive(Clone, Debug)]
+pub(super) struct Scratch {
+    pub rows: u64,
+    pub out: Window,
+    pub lse: Window,
+}
+
+impl Scratch {
+    pub fn new(context: &Context, rows: u64, dv: u32) -> Result<Self> {
+        let window = |bytes| {
+            Ok::<_, crate::Error>(Window::new(
+                &context.buffer(bytes, wgpu::BufferUsages::STORAGE)?,
+                0,
+                bytes,
+            ))
+        };
+        Ok(Self { rows, out: window(4 * rows * u64::from(dv))?, lse: window(4 * rows)? })
+    }
+}
+
+/// The windows that a merge writes, from its first row on, and the sinks of all heads.
+pub(super) struct Target<'a> {
+    pub out: &'a Window,
+    pub lse: Option<&'a Window>,
+    pub sinks: Option<&'a Window>,
+}
+
+/// One merge dispatch.
+#[derive(Clone, Debug)]
+pub(super) struct BoundMergePart {
+    pub dispatch: Dispatch,
+    pub grid: [u32; 3],
+}
+
+/// A merge kernel's shape.
+#[derive(Clone, Copy, Debug)]
+struct Shape {
+    /// Threads that share the partials of one quad.
+    lanes: u32,
+    sinks: bool,
+    lse: bool,
+}
+
+impl Shape {
+    fn threads(capabilities: &Capabilities) -> u32 {
+        1 << capabilities.max_threads().min(256).ilog2()
+    }
+
+    /// The shader, up to the bindings of its partials.
+    fn shader(self, capabilities: &Capabilities) -> Shader {
+        let mut shader = Shader::new("wgquant merge", capabilities, Tier::Portable);
+        shader
+            .constant("THREADS", Self::threads(capabilities))
+            .constant("LANES", self.lanes)
+            .constant("AT_ONCE", AT_ONCE)
+            .uniform::<Params>("params", "Params")
+            .output("out", "vec4<f32>", 16)
+            .optional_output("HAS_LSE", self.lse, "lse", "f32")
+            .optional_input("HAS_SINKS", self.sinks, "sinks", "u32")
+            .include(wgsl!("common/grid"))
+            .include(wgsl!("common/softmax"))
+            .include(wgsl!("attention/merge"));
+        shader
+    }
+
+    fn bind(
+        self,
+        context: &Context,
+        kernel: &Kernel,
+        params: Params,
+        target: Target<'_>,
+        partials: &[&Window],
+    ) -> Result<BoundMergePart> {
+        let params = Params {
+            out_base: target.out.skip / 16,
+            lse_base: target.lse.map_or(0, |window| window.skip / 4),
+            sinks_base: target.sinks.map_or(0, |window| window.skip / 4),
+            ..params
+        };
+        let windows = [Some(target.out), target.lse, target.sinks]
+            .into_iter()
+            .flatten()
+            .chain(partials.iter().copied());
+        let uniform = Resource::Uniform(bytemuck::bytes_of(&params));
+        let resources: Vec<_> =
+            [uniform].into_iter().chain(windows.map(Resource::Window)).collect();
+        let capabilities = context.capabilities();
+        let columns = Self::threads(capabilities) / self.lanes;
+        let grid = capabilities
+            .grid((u64::from(params.rows) * u64::from(params.quads)).div_ceil(columns.into()))?;
+        Ok(BoundMergePart { dispatch: context.bind(kernel, &resources)?, grid })
+    }
+}
+
+/// The merge of up to `partials` results for the rows of `part`. It is recorded with their number.
+pub(super) fn of_splits(
+    context: &Context,
+    desc: &AttentionDesc,
+    part: &Part,
+    partials: u32,
+    scratch: &Scratch,
+    target: Target<'_>,
+) -> Result<BoundMergePart> {
+    let capabilities = context.capabilities();
+    let quads = cuts::rows(part) * u64::from(desc.dv / 4);
+    let most_lanes =
+        capabilities.max_workgroups() * u64::from(Shape::threads(capabilities)) / quads;
+    let lanes =
+        partials.div_ceil(AT_ONCE).next_power_of_two().min(1 << most_lanes.clamp(1, 32).ilog2());
+    let shape = Shape { lanes, sinks: desc.sinks, lse: desc.log_sum_exp };
+    let mut shader = shape.shader(capabilities);
+    shader
+        .input("partial_out", "vec4<f32>", 16)
+        .input("partial_lse", "u32", 4)
+        .scalar("partials")
+        .include(wgsl!("attention/merge_splits"));
+    let params = Params {
+        query_rows: desc.heads,
+        sequence_rows: desc.heads.wrapping_mul(desc.queries),
+        rows: cuts::rows(part) as u32,
+        heads: part[HEADS].len() as u32,
+        queries: part[QUERIES].len() as u32,
+        quads: desc.dv / 4,
+        first_head: part[HEADS].start,
+        sink_heads: desc.heads,
+        ..Params::default()
+    };
+    shape.bind(context, &context.compile(&shader)?, params, target, &[&scratch.out, &scratch.lse])
+}
+
+/// The shape of a [`Merge`].
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct MergeDesc {
+    /// Output rows: sequences times queries times heads.
+    pub rows: u32,
+    /// Elements in a row: a multiple of 4.
+    pub dv: u32,
+    /// The number of heads, if the merge adds a sink for each. A sink counts once, so give it
+    /// either to one of the attention calls or to one merge.
+    pub sink_heads: Option<u32>,
+}
+
+/// The results of an attention call with [`AttentionDesc::log_sum_exp`], or of a merge.
+#[derive(Clone, Debug, Default)]
+pub struct Partial {
+    /// The output rows.
+    pub values: Region,
+    /// Each row's log-sum-exp. It needs only 4-byte alignment.
+    pub log_sum_exp: Region,
+}
+
+/// The operands of a [`Merge`].
+#[derive(Clone, Debug, Default)]
+pub struct MergeBuffers {
+    /// The results over two disjoint sets of keys. Either set may be empty.
+    pub inputs: [Partial; 2],
+    /// An f32 for each head, if the descriptor calls for sinks.
+    pub sinks: Region,
+    /// Receives the result over both sets, which can be merged again.
+    pub out: Partial,
+}
+
+/// Joins attention over two segments of a cache into attention over both.
+#[derive(Clone, Debug)]
+pub struct Merge {
+    context: Context,
+    desc: MergeDesc,
+    kernel: Kernel,
+}
+
+/// A [`Merge`] bound to its buffers.
+#[derive(Clone, Debug)]
+pub struct BoundMerge {
+    parts: Vec<BoundMergePart>,
+}
+
+impl MergeDesc {
+    fn shape(&self) -> Shape {
+        Shape { lanes: 1, sinks: self.sink_heads.is_some(), lse: true }
+    }
+}
+
+impl Merge {
+    /// Checks `desc` and compiles.
+    pub fn plan(context: &Context, desc: &MergeDesc) -> Result<Self> {
+        ensure_range("dv", desc.dv, 4..=1 << 16)?;
+        ensure_multiple("dv", desc.dv, 4u32)?;
+        ensure_range("sink_heads", desc.sink_heads.unwrap_or(1), 1..=u32::MAX.into())?;
+        ensure_multiple("rows", desc.rows, desc.sink_heads.unwrap_or(1))?;
+        let mut shader = desc.shape().shader(context.capabilities());
+        for name in ["first", "second"] {
+            shader.input(&format!("{name}_out"), "vec4<f32>", 16).input(
+                &format!("{name}_lse"),
+                "u32",
+                4,
+            );
+        }
+        let kernel = context.compile(shader.include(wgsl!("attention/merge_pair")))?;
+        Ok(Self { context: context.clone(), desc: *desc, kernel })
+    }
+
+    /// Checks `buffers` against the descriptor, and binds them.
+    pub fn bind(&self, buffers: &MergeBuffers) -> Result<BoundMerge> {
+        let Self { context, desc, kernel } = self;
+        let capabilities = context.capabilities();
+        let MergeBuffers { inputs: [first, second], sinks, out } = buffers;
+        let row_bytes = 4 * u64::from(desc.dv);
+        let operands = [
+            ("the first input", &first.values, row_bytes),
+            ("the first log-sum-exp", &first.log_sum_exp, 4),
+            ("the second input", &second.values, row_bytes),
+            ("the second log-sum-exp", &second.log_sum_exp, 4),
+            ("the output", &out.values, row_bytes),
+            ("the merged log-sum-exp", &out.log_sum_exp, 4),
+        ];
+        for (index, (what, region, bytes)) in operands.into_iter().enumerate() {
+            region.check(what, u64::from(desc.rows) * bytes, bytes.min(16) as u32)?;
+            if index >= 4 {
+                region.check_apart(
+                    what,
+                    operands[..index]
+                        .iter()
+                        .map(|(what, region, _)| (*what, *region))
+                        .chain([("sinks", sinks)]),
+                )?;
+            }
+        }
+        ensure(
+            desc.sink_heads.is_some() || sinks.is_empty(),
+            "sinks",
+            "given",
+            "the descriptor does not call for it",
+        )?;
+        let sinks = desc
+            .sink_heads
+            .map(|heads| sinks.table(capabilities, "sinks", heads.into()))
+            .transpose()?;
+
+        let most_rows = capabilities.max_workgroups() * u64::from(Shape::threads(capabilities))
+            / u64::from(desc.dv / 4);
+        let mut parts = Vec::new();
+        let mut start = 0;
+        while start < u64::from(desc.rows) {
+            let reaches = operands
+                .iter()
+                .map(|(_, region, bytes)| region.reach(capabilities, start * bytes) / bytes);
+            let rows = reaches.fold(most_rows.min(u64::from(desc.rows) - start), u64::min).max(1);
+            let window = |(what, region, bytes): &(&'static str, &Region, u64)| {
+                region.window(capabilities, what, start * bytes..(start + rows) * bytes)
+            };
+            let windows = operands.iter().map(window).collect::<Result<Vec<_>>>()?;
+            let bases = |at: usize| [windows[at].skip / 16, windows[at + 1].skip / 4];
+            let sink_heads = desc.sink_heads.unwrap_or(1);
+            let params = Params {
+                rows: rows as u32,
+                heads: rows as u32,
+                queries: 1,
+                quads: desc.dv / 4,
+                first: bases(0),
+                second: bases(2),
+                first_head: start as u32 % sink_heads,
+                sink_heads,
+                ..Params::default()
+            };
+            let target = Target { out: &windows[4], lse: Some(&windows[5]), sinks: sinks.as_ref() };
+            parts.push(desc.shape().bind(
+                context,
+                kernel,
+                params,
+                target,
+                &Vec::from_iter(&windows[..4]),
+            )?);
+            start += rows;
+        }
+        Ok(BoundMerge { parts })
+    }
+}
+
+impl BoundMerge {
+    /// Records the merge. The pass's pipeline and its bind group 0 are replaced.
+    pub fn record(&self, pass: &mut wgpu::ComputePass<'_>) {
+        for part in &self.parts {
+            part.dispatch.record(pass, [], part.grid);
+        }
+    }
+
+    /// [`BoundMerge::record`] in a pass of its own.
+    pub fn encode(&self, encoder: &mut wgpu::CommandEncoder) {
+        self.record(&mut begin_pass(encoder));
+    }
+}

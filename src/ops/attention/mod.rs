@@ -1,0 +1,142 @@
+//! Attention over a KV cache: plan once, bind once, record for every token.
+
+mod bind;
+mod choose;
+mod cuts;
+mod helpers;
+mod matrix;
+mod merge;
+mod params;
+mod record;
+mod shader;
+mod vec;
+
+use std::sync::{Arc, Mutex};
+
+pub use bind::AttentionBuffers;
+pub use merge::{BoundMerge, Merge, MergeBuffers, MergeDesc, Partial};
+pub use record::BoundAttention;
+
+use crate::error::ensure_range;
+use crate::gpu::Kernel;
+use crate::problem::Layout;
+use crate::tuning::{Choice, Config, KV_BUCKET_STARTS, Knobs};
+use crate::{AttentionDesc, Capabilities, Context, Result};
+
+/// How to plan attention, beyond what it computes.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct PlanOptions {
+    /// Knobs that override the table and the defaults. If they exceed the device's limits, planning fails.
+    pub knobs: Knobs,
+    /// The fewest keys worth tuning for. Fewer still work, but no kernel is compiled for their sake.
+    pub min_keys: u32,
+}
+
+/// Attention of one shape, compiled for every key count up to the descriptor's.
+///
+/// ```no_run
+/// use wgquant::{Attention, AttentionBuffers, AttentionDesc, Context, Format, wgpu};
+/// # fn example(context: &Context, encoder: &mut wgpu::CommandEncoder, [q, k, v, out]: [&wgpu::Buffer; 4])
+/// # -> wgquant::Result<()> {
+///
+/// // Once for each model.
+/// let plan = Attention::plan(context, &AttentionDesc::new(32, 8, 128, 32_768, Format::Q8_0))?;
+/// // Once for each layer.
+/// let layer = plan.bind(&AttentionBuffers::new(q, k, v, out))?;
+/// // Once for each token.
+/// layer.encode(encoder, 1_500)?;
+/// # Ok(()) }
+/// ```
+#[derive(Clone, Debug)]
+pub struct Attention {
+    context: Context,
+    desc: AttentionDesc,
+    layout: Layout,
+    stages: Vec<Stage>,
+    /// Partial results of split keys, shared by everything bound to this plan.
+    scratch: Arc<Mutex<Option<merge::Scratch>>>,
+}
+
+/// What runs from some number of visible keys up.
+#[derive(Clone, Debug)]
+struct Stage {
+    from_keys: u32,
+    choice: Choice,
+    kernel: Kernel,
+}
+
+impl Attention {
+    /// Checks `desc`, picks a configuration for each of the table's ranges of key counts, and compiles.
+    pub fn plan(context: &Context, desc: &AttentionDesc) -> Result<Self> {
+        Self::plan_with(context, desc, &PlanOptions::default())
+    }
+
+    /// [`Attention::plan`] with options.
+    pub fn plan_with(
+        context: &Context,
+        desc: &AttentionDesc,
+        options: &PlanOptions,
+    ) -> Result<Self> {
+        let layout = Layout::new(desc)?;
+        ensure_range("min_keys", options.min_keys, 0..=desc.keys.into())?;
+        let capabilities = context.capabilities();
+        let (fewest, most) = (desc.visible_keys(options.min_keys), desc.visible_keys(desc.keys));
+        let later =
+            KV_BUCKET_STARTS.into_iter().filter(|start| (fewest + 1..=most).contains(start));
+        let mut stages: Vec<Stage> = Vec::new();
+        for keys in std::iter::once(fewest).chain(later) {
+            let choice = choose::choose(capabilities, desc, keys, &options.knobs)?;
+            if stages.last().is_none_or(|last| last.choice != choice) {
+                let kernel = context.compile(&shader::assemble(
+                    capabilities,
+                    desc,
+                    &layout,
+                    &choice.config,
+                )?)?;
+                stages.push(Stage {
+                    from_keys: if stages.is_empty() { 0 } else { keys },
+                    choice,
+                    kernel,
+                });
+            }
+        }
+        Ok(Self {
+            context: context.clone(),
+            desc: desc.clone(),
+            layout,
+            stages,
+            scratch: Arc::default(),
+        })
+    }
+
+    /// The descriptor that was planned.
+    pub fn desc(&self) -> &AttentionDesc {
+        &self.desc
+    }
+
+    /// The configuration that runs for `keys` keys, and where it came from.
+    pub fn choice(&self, keys: u32) -> Choice {
+        let keys = self.desc.visible_keys(keys);
+        self.stages[self.stages.partition_point(|stage| stage.from_keys <= keys) - 1].choice
+    }
+
+    /// The configuration that a plan would run for `keys` keys on such a device. Needs no GPU.
+    pub fn choose(
+        capabilities: &Capabilities,
+        desc: &AttentionDesc,
+        keys: u32,
+        knobs: &Knobs,
+    ) -> Result<Choice> {
+        desc.validate()?;
+        choose::choose(capabilities, desc, desc.visible_keys(keys), knobs)
+    }
+
+    /// The WGSL that `config` compiles to on such a device. Needs no GPU.
+    pub fn wgsl(
+        capabilities: &Capabilities,
+        desc: &AttentionDesc,
+        config: &Config,
+    ) -> Result<String> {
+        Ok(shader::assemble(capabilities, desc, &Layout::new(desc)?, config)?.source())
+    }
+}

@@ -1,0 +1,151 @@
+//! Assembling an attention shader: the part that both kernels share.
+
+use super::params::Params;
+use super::{matrix, vec};
+use crate::error::{ensure, ensure_range};
+use crate::gpu::{Shader, Source, wgsl};
+use crate::problem::Layout;
+use crate::tuning::{Config, Kernel, Knobs};
+use crate::{AttentionDesc, Capabilities, Error, Format, Result, Tier, Visibility};
+
+/// The most rows, heads times queries, that a workgroup takes.
+const MAX_ROWS: u64 = 64;
+
+/// Requires each knob that is set to be in its range.
+pub(super) fn check_knobs(knobs: &Knobs) -> Result<()> {
+    let powers = [
+        ("ne", knobs.ne, 1..=32),
+        ("value_ne", knobs.value_ne, 1..=32),
+        ("threads", knobs.threads, 32..=1024),
+        ("tile", knobs.tile, 8..=1024),
+    ];
+    for (what, knob, range) in powers {
+        let value = knob.unwrap_or(32);
+        ensure_range(what, value, range)?;
+        ensure(value.is_power_of_two(), what, value, "must be a power of two")?;
+    }
+    ensure_range("q", knobs.q.unwrap_or(1), 1..=MAX_ROWS)?;
+    ensure_range("the heads knob", knobs.heads.unwrap_or(1), 1..=MAX_ROWS)?;
+    ensure_range("workgroups", knobs.workgroups.unwrap_or(1), 1..=1 << 16)
+}
+
+/// Requires `config` to be consistent, and to fit the device.
+pub(super) fn check(
+    capabilities: &Capabilities,
+    desc: &AttentionDesc,
+    config: &Config,
+) -> Result<()> {
+    check_knobs(&Knobs::from(*config))?;
+    let rows = config.q * config.heads;
+    ensure_range("q times heads", rows, 1..=MAX_ROWS.min(config.threads.into()))?;
+    let kernel_bytes = match config.kernel {
+        Kernel::Vec => vec::Geometry::new(capabilities, desc, config).workgroup_bytes(),
+        Kernel::Matrix => matrix::Geometry::new(capabilities, desc, config)?.workgroup_bytes(),
+    };
+    let memory = kernel_bytes + shared_bytes(config);
+    let limits = [
+        ("a workgroup's thread count", config.threads, capabilities.max_threads()),
+        (
+            "workgroup memory, in bytes,",
+            memory,
+            capabilities.limits.max_compute_workgroup_storage_size,
+        ),
+    ];
+    match limits.into_iter().find(|(_, needed, limit)| needed > limit) {
+        Some((what, needed, limit)) => {
+            Err(Error::DeviceLimit { what, needed: needed.into(), limit: limit.into() })
+        }
+        None => Ok(()),
+    }
+}
+
+/// Workgroup memory of `walk.wgsl`, `weights.wgsl` and two codebooks, with room for WebGPU's
+/// rounding of every variable to 16 bytes.
+pub(super) fn shared_bytes(config: &Config) -> u32 {
+    batch(config) * config.tile / 2 + 8 * config.q * config.heads + 4 * config.threads + 384
+}
+
+/// Tiles that are surveyed at once: as many as a word has bits, within a kilobyte.
+fn batch(config: &Config) -> u32 {
+    (2048 / config.tile).min(32)
+}
+
+/// Whether the kernel itself can add sinks. A page table takes their binding, the eighth and last.
+pub(super) fn adds_sinks(desc: &AttentionDesc) -> bool {
+    desc.sinks && desc.paging.is_none()
+}
+
+/// The bindings are the parameters, Q, K, V, the output and its log-sum-exp, and then whichever of
+/// the mask, sinks, lengths and page table there are.
+pub(super) fn assemble(
+    capabilities: &Capabilities,
+    desc: &AttentionDesc,
+    layout: &Layout,
+    config: &Config,
+) -> Result<Shader> {
+    check(capabilities, desc, config)?;
+    let tier = match config.kernel {
+        Kernel::Vec => capabilities.tier.min(Tier::Subgroups),
+        Kernel::Matrix => Tier::Matrices,
+    };
+    let mut shader = Shader::new("wgquant attention", capabilities, tier);
+    shader
+        .constant("Q", config.q)
+        .constant("HEADS", config.heads)
+        .constant("THREADS", config.threads)
+        .constant("TILE", config.tile)
+        .constant("BATCH", batch(config))
+        .constant("CAUSAL", desc.visibility != Visibility::All)
+        .constant("HAS_SOFTCAP", desc.softcap != 0.0)
+        .constant("MASK_PER_HEAD", desc.mask.is_some_and(|mask| mask.heads > 1))
+        .constant("k_LEN", desc.dk)
+        .constant("v_LEN", desc.dv)
+        .uniform::<Params>("params", "Params")
+        .scalar("keys")
+        .decoder("q_", Format::F32, Source::Buffer, layout.q.alignment());
+    match config.kernel {
+        Kernel::Vec => vec::Geometry::new(capabilities, desc, config).add_to(&mut shader, layout),
+        Kernel::Matrix => {
+            matrix::Geometry::new(capabilities, desc, config)?.add_to(&mut shader, layout)
+        }
+    }
+    shader
+        .output("out", "vec4<f32>", 16)
+        .output("lse", "f32", 4)
+        .optional_input("HAS_MASK", desc.mask.is_some(), "mask_data", "array<u32, 1>")
+        .constant("mask_ALIGNMENT", layout.mask.map_or(4, |mask| mask.alignment().min(4)))
+        .constant("mask_LINE_WORDS", 1)
+        .instantiate("mask_", wgsl!("sources/lines"))
+        .optional_input("HAS_SINKS", adds_sinks(desc), "sinks", "u32")
+        .optional_input("HAS_LENGTHS", desc.lengths, "lengths", "u32")
+        .optional_input("PAGED", desc.paging.is_some(), "pages", "u32")
+        .include(wgsl!("common/softmax"))
+        .include(wgsl!("attention/work"))
+        .include(wgsl!("attention/mask"))
+        .include(wgsl!("attention/walk"))
+        .include(wgsl!("attention/weights"));
+    Ok(shader)
+}
+
+/// K or V, cut into the slices that single threads decode.
+#[derive(Clone, Copy)]
+pub(super) struct Slices {
+    pub format: Format,
+    /// Runs of four elements in a slice.
+    pub quads: u32,
+}
+
+impl Slices {
+    /// Bytes from one slice to the next, or from one block to the next if slices are parts of one.
+    pub fn bytes(self) -> u32 {
+        (4 * self.quads).div_ceil(self.format.block_len()) * self.format.block_bytes()
+    }
+
+    /// Binds the operand, whose rows are multiples of `alignment`, and adds its decoder.
+    pub fn add_to(self, shader: &mut Shader, prefix: &str, source: Source, alignment: u32) {
+        shader
+            .decoder(prefix, self.format, source, 1 << (alignment | self.bytes()).trailing_zeros())
+            .constant(&format!("{prefix}SLICE_QUADS"), self.quads)
+            .instantiate(prefix, wgsl!("attention/slices"));
+    }
+}

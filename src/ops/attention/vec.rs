@@ -1,0 +1,136 @@
+//! The vec kernel's default knobs, and the constants that follow from them.
+
+use super::choose::{even_share, fill, halving};
+use super::shader::Slices;
+use crate::gpu::{Shader, Source, wgsl};
+use crate::problem::Layout;
+use crate::tuning::{Config, Kernel, Knobs};
+use crate::{AttentionDesc, Capabilities, Format};
+
+/// The register rule: the most output elements that a thread sums, over all its rows.
+const MAX_SUMS: u32 = 64;
+/// The most rows that share a load, unless the knobs ask for more.
+const MAX_ROWS: u32 = 8;
+
+/// Configurations that agree with `knobs`, best first, each smaller in some way than the one before.
+pub(super) fn candidates(
+    capabilities: &Capabilities,
+    desc: &AttentionDesc,
+    _keys: u32,
+    knobs: &Knobs,
+) -> Vec<Config> {
+    let value_ne = knobs.value_ne.or(knobs.ne);
+    let sums_a_row = |ne: u32| desc.dv.div_ceil(32 / ne).next_multiple_of(4);
+    let most_rows = (MAX_SUMS / sums_a_row(value_ne.unwrap_or(1))).clamp(1, MAX_ROWS);
+    let most_heads = even_share(desc.group(), most_rows / knobs.q.unwrap_or(1));
+    let most_q = even_share(desc.queries, most_rows / knobs.heads.unwrap_or(most_heads));
+
+    let mut candidates = Vec::new();
+    let by_q = halving(knobs.q, most_q, 1).map(|q| (q, knobs.heads.unwrap_or(most_heads)));
+    let by_heads =
+        halving(knobs.heads, most_heads, 1).skip(1).map(|heads| (knobs.q.unwrap_or(1), heads));
+    for (q, heads) in by_q.chain(by_heads) {
+        let ne = knobs.ne.unwrap_or(32 / widest_team(desc.k_format, desc.dk).min(8));
+        let value_ne = value_ne.unwrap_or_else(|| {
+            let fewest_lanes = (desc.dv * q * heads).div_ceil(MAX_SUMS).next_power_of_two();
+            32 / fewest_lanes.max(widest_team(desc.value_format(), desc.dv)).min(32)
+        });
+        for threads in halving(knobs.threads, 128, 32) {
+            // Every team has four keys to take, even of the narrower kind.
+            let busy = (threads * ne.max(value_ne) / 8).max(8);
+            let tiles =
+                halving(knobs.tile, busy.clamp(threads, 256), (threads * ne / 8).clamp(8, 256));
+            candidates.extend(tiles.map(|tile| {
+                let workgroups =
+                    knobs.workgroups.unwrap_or(fill(capabilities, 512 / threads.min(512)));
+                Config { kernel: Kernel::Vec, q, heads, ne, value_ne, threads, tile, workgroups }
+            }));
+        }
+    }
+    candidates
+}
+
+/// The quads of a whole slice: a block, or 16 bytes and more of plain floats.
+fn whole_slice(format: Format) -> u32 {
+    if format.is_quantized() { 8 } else { 2 }
+}
+
+/// The most lanes, as a power of two, that share a row in whole slices without many standing idle.
+fn widest_team(format: Format, len: u32) -> u32 {
+    let slices = len / (4 * whole_slice(format));
+    let mostly_busy = |lanes: &u32| 4 * slices >= 3 * slices.next_multiple_of(*lanes);
+    [32, 16, 8, 4, 2].into_iter().find(mostly_busy).unwrap_or(1)
+}
+
+/// The slices that make the least work for the busiest of `lanes` lanes.
+fn slices(format: Format, len: u32, lanes: u32) -> Slices {
+    // Finding a slice and its scale costs about as much as decoding a quad.
+    let cost = |quads: &u32| (len / (4 * quads)).div_ceil(lanes) * (quads + 1);
+    let quads = halving(None, whole_slice(format), 1).min_by_key(cost).unwrap_or(1);
+    Slices { format, quads }
+}
+
+/// The constants of `vec.wgsl`.
+pub(super) struct Geometry {
+    k: Slices,
+    v: Slices,
+    k_lanes: u32,
+    v_lanes: u32,
+    planes: u32,
+    plane_pitch: u32,
+    pool: u32,
+    /// Floats of queries and weights.
+    other_floats: u32,
+}
+
+impl Geometry {
+    pub fn new(capabilities: &Capabilities, desc: &AttentionDesc, config: &Config) -> Self {
+        let (k_lanes, v_lanes, rows) =
+            (32 / config.ne, 32 / config.value_ne, config.q * config.heads);
+        let shuffled = if k_lanes >= 4 { k_lanes.min(capabilities.subgroup_width) } else { 1 };
+        let (planes, plane_pitch) = (k_lanes / shuffled, rows * config.tile + 8);
+        let other_floats = rows * (desc.dk + config.tile);
+        // The output is gathered four quads a thread at a time, if the queries leave room.
+        let roomy = 8 * other_floats < capabilities.limits.max_compute_workgroup_storage_size / 2;
+        Self {
+            k: slices(desc.k_format, desc.dk, k_lanes),
+            v: slices(desc.value_format(), desc.dv, v_lanes),
+            k_lanes,
+            v_lanes,
+            planes,
+            plane_pitch,
+            pool: (planes * plane_pitch).max(config.threads * if roomy { 16 } else { 4 }),
+            other_floats,
+        }
+    }
+
+    pub fn workgroup_bytes(&self) -> u32 {
+        4 * (self.pool + self.other_floats)
+    }
+
+    pub fn add_to(&self, shader: &mut Shader, layout: &Layout) {
+        for (prefix, slices, operand) in [("k_", self.k, &layout.k), ("v_", self.v, &layout.v)] {
+            // Where in a block a lane reads is not constant, which rules out wide loads.
+            let (widest, floats) = if slices.format.is_quantized() {
+                (4, wgsl!("attention/vec_coded"))
+            } else {
+                (16, wgsl!("attention/vec_plain"))
+            };
+            slices.add_to(shader, prefix, Source::Buffer, operand.alignment().min(widest));
+            shader.instantiate(prefix, floats).instantiate(prefix, wgsl!("attention/vec_reader"));
+        }
+        let shuffles = self.planes < self.k_lanes;
+        shader
+            .constant("K_LANES", self.k_lanes)
+            .constant("V_LANES", self.v_lanes)
+            .constant("PLANES", self.planes)
+            .constant("PLANE_PITCH", self.plane_pitch)
+            .constant("POOL", self.pool)
+            .include(if shuffles {
+                wgsl!("attention/vec_subgroups")
+            } else {
+                wgsl!("attention/vec_portable")
+            })
+            .include(wgsl!("attention/vec"));
+    }
+}

@@ -1,0 +1,48 @@
+//! The golden cases.
+
+use wgquant::gguf::Model;
+use wgquant::tuning::AppleSku;
+use wgquant::{AttentionCase, Options, compare};
+
+use super::{TOLERANCE, reference};
+use crate::support::device;
+
+fn for_each_case(mut attend: impl FnMut(&AttentionCase) -> Vec<f32>, tolerance: f64) {
+    let paths: Vec<_> = std::fs::read_dir("tests/data/attention")
+        .unwrap()
+        .map(|entry| entry.unwrap().path())
+        .collect();
+    assert_eq!(paths.len(), 32);
+    for path in paths {
+        let case = AttentionCase::read(&Model::open(&path).unwrap()).unwrap();
+        let comparison =
+            compare(&attend(&case), case.expected.as_ref().unwrap(), case.desc.dv as usize)
+                .unwrap();
+        assert!(comparison.within(tolerance), "{}: {comparison}", path.display());
+    }
+}
+
+#[test]
+fn the_reference_gives_every_expected_output() {
+    for_each_case(|case| reference(case).values, 1e-13);
+}
+
+#[test]
+fn every_tier_gives_every_expected_output() {
+    for context in device::tiers() {
+        println!("{context:?}");
+        for_each_case(
+            |case| context.attention_blocking(&case.desc, &case.data()).unwrap().values,
+            TOLERANCE,
+        );
+    }
+}
+
+#[test]
+fn an_apple_skus_configurations_give_every_expected_output() {
+    let context = device::open(&Options { sku: Some(AppleSku::M4Max), ..Options::default() });
+    for_each_case(
+        |case| context.attention_blocking(&case.desc, &case.data()).unwrap().values,
+        TOLERANCE,
+    );
+}

@@ -1,0 +1,142 @@
+//! The knobs: each legal setting is right, and the Apple table's really shape what runs.
+
+use std::collections::HashSet;
+
+use wgquant::tuning::{self, AppleSku, Kernel, Knobs, Origin};
+use wgquant::{
+    Attention, AttentionDesc, Capabilities, Error, Format, Options, Tier, Visibility, wgpu,
+};
+
+use super::{check_on, plan, sample};
+use crate::support::device;
+
+const TABLED: [Format; 6] =
+    [Format::F16, Format::Q4_0, Format::Q4_1, Format::Q5_0, Format::Q5_1, Format::Q8_0];
+
+/// Every legal (Q, NE) of a head pair.
+fn legal(dk: u32, dv: u32) -> impl Iterator<Item = String> {
+    tuning::legal_ne(dk, dv).into_iter().flat_map(|ne| [1, 2, 4].map(|q| format!("q={q} ne={ne}")))
+}
+
+fn tabled(dk: u32, dv: u32, format: Format) -> AttentionDesc {
+    AttentionDesc {
+        queries: 5,
+        dv,
+        visibility: Visibility::Causal,
+        ..AttentionDesc::new(4, 2, dk, 301, format)
+    }
+}
+
+#[test]
+fn every_legal_q_and_ne_is_right_at_every_tabled_head_pair() {
+    let mut formats = TABLED.into_iter().cycle();
+    for (dk, dv) in tuning::HEAD_PAIRS {
+        for knobs in legal(dk, dv) {
+            let case = sample(&tabled(dk, dv, formats.next().unwrap()));
+            for context in [device::portable(), device::best()] {
+                check_on(context, &case, &knobs);
+            }
+        }
+        // Otherwise each Q would meet only two of the formats.
+        formats.next();
+    }
+}
+
+#[test]
+fn q_and_ne_change_the_shader_and_q_the_dispatch() {
+    let context = device::best();
+    let case = sample(&tabled(128, 128, Format::Q8_0));
+    let shader = |knobs: String| {
+        let choice =
+            Attention::choose(context.capabilities(), &case.desc, 301, &knobs.parse().unwrap())
+                .unwrap();
+        assert_eq!(format!("q={} ne={}", choice.config.q, choice.config.ne), knobs);
+        assert_eq!((choice.config.kernel, choice.config.value_ne), (Kernel::Vec, choice.config.ne));
+        Attention::wgsl(context.capabilities(), &case.desc, &choice.config).unwrap()
+    };
+    assert_eq!(legal(128, 128).map(shader).collect::<HashSet<_>>().len(), 9);
+
+    let row_groups = |q| {
+        let plan = plan(context, &case.desc, &format!("q={q} ne=4 heads=1"));
+        plan.bind(&plan.upload(&case.data()).unwrap()).unwrap().grids(301).unwrap()[0][0]
+    };
+    assert_eq!([1, 2, 4].map(row_groups), [5 * 4, 3 * 4, 2 * 4]);
+}
+
+#[test]
+fn a_named_sku_selects_its_rows_as_the_cache_grows() {
+    let context = device::open(&Options { sku: Some(AppleSku::M1), ..Options::default() });
+    let plan =
+        Attention::plan(&context, &AttentionDesc::new(2, 1, 128, 20_000, Format::F16)).unwrap();
+    let mut seen = HashSet::new();
+    for keys in [1, 1023, 1024, 4095, 4096, 16_383, 16_384, 20_000] {
+        let (choice, pick) =
+            (plan.choice(keys), tuning::pick(AppleSku::M1.into(), Format::F16, 128, 128, keys, 1));
+        assert_eq!(
+            (choice.config.kernel, choice.config.q, choice.config.ne),
+            (Kernel::Vec, pick.q, pick.ne)
+        );
+        assert_eq!(choice.origin, Origin::Table(pick.rule));
+        seen.insert(pick.ne);
+    }
+    assert!(seen.len() > 1);
+}
+
+#[test]
+fn a_pick_beyond_the_limits_falls_back_but_an_override_fails() {
+    let mut capabilities = Capabilities::portable(wgpu::Backend::Metal);
+    capabilities.limits.max_compute_workgroup_storage_size = 8 << 10;
+    let row = tuning::rows()
+        .iter()
+        .find(|row| row.q == 4 && row.dk == 576 && row.kv_bucket == Some(2))
+        .unwrap();
+    capabilities.apple = row.sku.into();
+    let desc = AttentionDesc {
+        queries: row.query_bucket + 1,
+        dv: row.dv,
+        ..AttentionDesc::new(4, 1, row.dk, 8192, row.format)
+    };
+
+    let choice = Attention::choose(&capabilities, &desc, 8192, &Knobs::default()).unwrap();
+    assert!(choice.fell_back);
+    assert_eq!((choice.config.q, choice.config.ne), (1, 2));
+    let error = Attention::choose(&capabilities, &desc, 8192, &"q=4".parse().unwrap()).unwrap_err();
+    assert!(matches!(error, Error::DeviceLimit { limit: 8192, .. }), "{error}");
+}
+
+#[test]
+fn the_other_knobs_of_the_vec_kernel_are_right() {
+    let case =
+        sample(&AttentionDesc { queries: 3, ..AttentionDesc::new(7, 1, 96, 777, Format::Q5_1) });
+    for knobs in [
+        "ne=32 value_ne=1 heads=7 q=1 threads=64 tile=256",
+        "ne=16 value_ne=32 heads=1 q=1 threads=32 tile=8 workgroups=1",
+        "ne=8 value_ne=8 heads=2 q=3 threads=256 tile=16 workgroups=1000",
+    ] {
+        for context in [device::portable(), device::best()] {
+            check_on(context, &case, knobs);
+        }
+    }
+}
+
+#[test]
+fn the_matrix_kernel_runs_with_any_knobs_on_its_tier_and_is_refused_below() {
+    let case =
+        sample(&AttentionDesc { queries: 5, ..AttentionDesc::new(6, 1, 192, 777, Format::Q4_0) });
+    for context in device::tiers() {
+        let capabilities = context.capabilities();
+        if capabilities.tier < Tier::Matrices {
+            let error =
+                Attention::choose(capabilities, &case.desc, 777, &"kernel=matrix".parse().unwrap());
+            assert!(matches!(error, Err(Error::Invalid { what: "the tier", .. })), "{error:?}");
+            continue;
+        }
+        for knobs in [
+            "heads=1 q=1 threads=32 tile=32",
+            "heads=3 q=5 threads=64 ne=2 tile=32 workgroups=1",
+            "heads=4 q=5 value_ne=2 tile=32",
+        ] {
+            check_on(context, &case, &format!("kernel=matrix {knobs}"));
+        }
+    }
+}

@@ -1,0 +1,65 @@
+//! Attention on every tier, against the float64 reference.
+
+mod cases;
+mod configs;
+mod extremes;
+mod hidden_keys;
+mod merging;
+mod pieces;
+mod properties;
+mod recording;
+mod refusals;
+
+use wgquant::tuning::Knobs;
+use wgquant::{
+    Attention, AttentionCase, AttentionDesc, AttentionOutput, Context, PlanOptions, compare, cpu,
+};
+
+use crate::support::device;
+
+/// The contract's bound on ordinary data, for the whole output and for each row.
+const TOLERANCE: f64 = 1e-5;
+
+fn sample(desc: &AttentionDesc) -> AttentionCase {
+    AttentionCase::sample(desc, 7).unwrap()
+}
+
+fn plan(context: &Context, desc: &AttentionDesc, knobs: &str) -> Attention {
+    let options = PlanOptions { knobs: knobs.parse::<Knobs>().unwrap(), min_keys: desc.keys };
+    Attention::plan_with(context, desc, &options)
+        .unwrap_or_else(|e| panic!("{context:?} {desc:?} {knobs}: {e}"))
+}
+
+fn run(context: &Context, case: &AttentionCase, knobs: &str) -> AttentionOutput {
+    let output = plan(context, &case.desc, knobs).run_blocking(&case.data());
+    output.unwrap_or_else(|error| panic!("{context:?} {:?}: {error}", case.desc))
+}
+
+fn reference(case: &AttentionCase) -> AttentionOutput {
+    cpu::attention(&case.desc, &case.data()).unwrap()
+}
+
+#[track_caller]
+fn assert_close(found: &AttentionOutput, expected: &AttentionOutput, dv: u32, label: &str) {
+    let comparison = compare(&found.values, &expected.values, dv as usize).unwrap();
+    assert!(comparison.within(TOLERANCE), "{label}: {comparison}");
+    assert_eq!(found.log_sum_exp.len(), expected.log_sum_exp.len());
+    for (found, expected) in found.log_sum_exp.iter().zip(&expected.log_sum_exp) {
+        // An error this large in a logit would give an NMSE of `TOLERANCE`.
+        let close = f64::from(found - expected).powi(2) <= TOLERANCE;
+        assert!(close, "{label}: log-sum-exp {found}, not {expected}");
+    }
+}
+
+#[track_caller]
+fn check_on(context: &Context, case: &AttentionCase, knobs: &str) {
+    let label = format!("{context:?} {:?} {knobs}", case.desc);
+    assert_close(&run(context, case, knobs), &reference(case), case.desc.dv, &label);
+}
+
+#[track_caller]
+fn check(case: &AttentionCase) {
+    for context in device::tiers() {
+        check_on(context, case, "");
+    }
+}

@@ -1,0 +1,54 @@
+// Which keys a row sees, and the bias on each.
+
+const MINUS_INFINITY_F16 = 0xfc00u;
+
+// The keys that `query` may see by position, from x up to y. The last query sits on the last key.
+fn visible_range(work: Work, query: u32) -> vec2<u32> {
+    if !CAUSAL {
+        return vec2(0u, work.len);
+    }
+    let end = max(work.len + query + 1u, params.all_queries) - params.all_queries;
+    return vec2(max(end, params.window) - params.window, end);
+}
+
+// Bit i is set if `first + i` lies in `range`, for i below 8.
+fn range_bits(range: vec2<u32>, first: u32) -> u32 {
+    let ends = clamp(range, vec2(first), vec2(first + 8u)) - first;
+    return (0xffu << ends.x) & ~(0xffu << ends.y) & 0xffu;
+}
+
+// The mask's bits for four keys from `key`, or zeros if there is no mask.
+fn mask_bits(work: Work, row: Row, key: u32) -> vec4<u32> {
+    if !HAS_MASK {
+        return vec4(0u);
+    }
+    let head = select(0u, row.head % params.mask_heads, MASK_PER_HEAD);
+    let start = address(params.mask, row.query, head, work.sequence % params.mask_sequences);
+    let pairs = vec2(mask_load(start + 2u * key, 0u, 0u), mask_load(start + 2u * key, 0u, 1u));
+    return (pairs.xxyy >> vec4(0u, 16u, 0u, 16u)) & vec4(0xffffu);
+}
+
+// Bit i is set if component i is true.
+fn pack_bits(flags: vec4<bool>) -> u32 {
+    let bits = select(vec4(0u), vec4(1u, 2u, 4u, 8u), flags);
+    return bits.x | bits.y | bits.z | bits.w;
+}
+
+fn alibi_slope(head: u32) -> f32 {
+    let power = params.alibi_heads;
+    let step = select(f32(head - power) + 0.5, f32(head + 1u), head < power);
+    return select(exp2(-params.max_bias * step / f32(power)), 1.0, params.max_bias == 0.0);
+}
+
+// `logits` for four keys from `key`, with the bias added, and LOWEST for those hidden.
+// `live` has a bit for each key that the cache holds.
+fn apply_mask(work: Work, row: Row, key: u32, live: u32, logits: vec4<f32>) -> vec4<f32> {
+    let bits = mask_bits(work, row, key);
+    let in_range = live & range_bits(visible_range(work, row.query), key);
+    let visible = (vec4(in_range) & vec4(1u, 2u, 4u, 8u)) != vec4(0u);
+    // Infinities are recognised by their bits and never become floats: fast math assumes them away.
+    let hidden = select(vec4(true), bits == vec4(MINUS_INFINITY_F16), visible);
+    let finite = select(bits, vec4(0u), hidden);
+    let bias = vec4(unpack2x16float(finite.x | (finite.y << 16u)), unpack2x16float(finite.z | (finite.w << 16u)));
+    return select(logits + alibi_slope(row.head) * bias, vec4(LOWEST), hidden);
+}

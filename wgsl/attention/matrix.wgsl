@@ -1,0 +1,283 @@
+// Attention on cooperative matrices of f16, with sums in f32.
+//
+// All threads decode a tile of K into workgroup memory, while the next tile's bytes are on their
+// way. For scores, subgroups share out the keys and, in DIM_GROUPS, the dimensions; each holds its
+// part of the queries in registers. V then takes K's place, unless it is a view of K, and subgroups
+// share out its columns, so each output element is summed by just one.
+//
+// A query is scaled by a power of two and split into two f16 parts, which keeps 21 bits. The
+// residue goes in the lower half of the matrix if the rows leave that FREE, else in a second one.
+
+const SUBGROUPS = THREADS / WIDTH;
+const SIDE_QUADS = SIDE / 4u;
+const ROW_TILES = (ROWS + SIDE - 1u) / SIDE;
+const FREE = 2u * ROWS <= SIDE;
+const PARTS = select(2u, 1u, FREE);
+const KEY_GROUPS = SUBGROUPS / DIM_GROUPS;
+const K_STEPS = k_LEN / SIDE;
+const OWN_K_STEPS = (K_STEPS + DIM_GROUPS - 1u) / DIM_GROUPS;
+const V_STEPS = select(v_LEN, k_LEN, V_IS_K) / SIDE;
+const OWN_V_STEPS = (V_STEPS + SUBGROUPS - 1u) / SUBGROUPS;
+const QUERY_QUADS = k_LEN / 4u;
+const QUERY_ROUNDS = (ROWS * QUERY_QUADS + THREADS - 1u) / THREADS;
+const WEIGHT_PITCH = TILE / 4u + 2u;
+const LARGEST_F16 = 65504.0;
+
+// Rows are padded, so that neighbours start in different banks.
+var<workgroup> staged: array<vec4<f16>, STAGED_ROWS * PITCH>;
+var<workgroup> weights: array<vec4<f16>, ROW_TILES * SIDE * WEIGHT_PITCH>;
+// A plane of scores for each group of dimensions, or a matrix of sums for each subgroup.
+var<workgroup> pool: array<f32, POOL>;
+// The bits of the largest magnitude in each query.
+var<workgroup> query_peaks: array<atomic<u32>, ROWS>;
+// Bit 0 is set if K has overflowed f16, and bit 1 if V has.
+var<workgroup> overflows: atomic<u32>;
+
+alias Queries = array<Left, ROW_TILES * PARTS * OWN_K_STEPS>;
+alias Sums = array<Product, ROW_TILES * OWN_V_STEPS>;
+
+fn read_pool(index: u32) -> vec4<f32> {
+    return vec4(pool[index], pool[index + 1u], pool[index + 2u], pool[index + 3u]);
+}
+
+// The power of two that the row's query is divided by, to bring its peak between 2^14 and 2^15.
+fn query_unit(row: u32) -> f32 {
+    return bitcast<f32>((max(atomicLoad(&query_peaks[row]) >> 23u, 15u) - 14u) << 23u);
+}
+
+// What each row's dot products are multiplied by.
+var<workgroup> score_scales: array<f32, ROWS>;
+
+fn score(row: u32, key: u32) -> vec4<f32> {
+    var sum = vec4(0.0);
+    for (var plane = 0u; plane < DIM_GROUPS; plane++) {
+        let index = (plane * ROW_TILES * SIDE + row) * SCORE_PITCH + key;
+        sum += read_pool(index);
+        if FREE {
+            sum += read_pool(index + SIDE / 2u * SCORE_PITCH);
+        }
+    }
+    return sum * score_scales[row];
+}
+
+fn store_weights(row: u32, key: u32, values: vec4<f32>) {
+    weights[row * WEIGHT_PITCH + key / 4u] = vec4<f16>(values);
+}
+
+// Matrix rows past ROWS hold leftovers. They affect only their own results, which nothing reads.
+fn load_queries(work: Work, thread: u32, gain: f32) -> Queries {
+    var values: array<vec4<f32>, QUERY_ROUNDS>;
+    for (var round = 0u; round < QUERY_ROUNDS; round++) {
+        let i = min(thread + round * THREADS, ROWS * QUERY_QUADS - 1u);
+        values[round] = k_in_order(load_query(work, i / QUERY_QUADS, k_staged_column(i % QUERY_QUADS)));
+    }
+    if thread < ROWS {
+        atomicStore(&query_peaks[thread], 0u);
+    }
+    workgroupBarrier();
+    for (var round = 0u; round < QUERY_ROUNDS; round++) {
+        let i = min(thread + round * THREADS, ROWS * QUERY_QUADS - 1u);
+        let sizes = abs(values[round]);
+        var peak = max(max(sizes.x, sizes.y), max(sizes.z, sizes.w));
+        peak = max(peak, subgroupShuffleXor(peak, 1u));
+        if thread % 2u == 0u {
+            atomicMax(&query_peaks[i / QUERY_QUADS], bitcast<u32>(peak));
+        }
+    }
+    workgroupBarrier();
+    if thread < ROWS {
+        score_scales[thread] = params.scale * query_unit(thread) / gain;
+    }
+    for (var round = 0u; round < QUERY_ROUNDS; round++) {
+        let i = min(thread + round * THREADS, ROWS * QUERY_QUADS - 1u);
+        let scaled = values[round] / query_unit(i / QUERY_QUADS);
+        // Masking, unlike rounding and subtracting, cannot be undone by fast math.
+        let leading = bitcast<vec4<f32>>(bitcast<vec4<u32>>(scaled) & vec4(0xffffe000u));
+        let index = i / QUERY_QUADS * PITCH + i % QUERY_QUADS;
+        staged[index] = vec4<f16>(leading);
+        staged[index + select(ROW_TILES * SIDE, SIDE / 2u, FREE) * PITCH] = vec4<f16>(scaled - leading);
+    }
+    workgroupBarrier();
+    var queries: Queries;
+    for (var i = 0u; i < ROW_TILES * PARTS * OWN_K_STEPS; i++) {
+        let step = min(k_step(thread, i % OWN_K_STEPS), K_STEPS - 1u);
+        queries[i] = coopLoadT<Left>(&staged[i / OWN_K_STEPS * SIDE * PITCH + step * SIDE_QUADS], PITCH);
+    }
+    return queries;
+}
+
+fn k_step(thread: u32, own: u32) -> u32 {
+    return thread / WIDTH % DIM_GROUPS + own * DIM_GROUPS;
+}
+
+fn v_step(thread: u32, own: u32) -> u32 {
+    return thread / WIDTH + own * SUBGROUPS;
+}
+
+fn score_keys(thread: u32, queries: ptr<function, Queries>) {
+    for (var round = 0u; round < TILE / (SIDE * KEY_GROUPS); round++) {
+        let key = SIDE * (thread / WIDTH / DIM_GROUPS + round * KEY_GROUPS);
+        var scores: array<Product, ROW_TILES>;
+        for (var own = 0u; own < OWN_K_STEPS; own++) {
+            let step = k_step(thread, own);
+            if K_STEPS % DIM_GROUPS == 0u || step < K_STEPS {
+                let keys = coopLoad<Right>(&staged[key * PITCH + step * SIDE_QUADS], PITCH);
+                for (var i = 0u; i < ROW_TILES * PARTS; i++) {
+                    scores[i % ROW_TILES] = coopMultiplyAdd((*queries)[i * OWN_K_STEPS + own], keys, scores[i % ROW_TILES]);
+                }
+            }
+        }
+        for (var i = 0u; i < ROW_TILES; i++) {
+            let plane = thread / WIDTH % DIM_GROUPS;
+            coopStoreT(scores[i], &pool[(plane * ROW_TILES + i) * SIDE * SCORE_PITCH + key], SCORE_PITCH);
+        }
+    }
+}
+
+fn add_values(thread: u32, sums: ptr<function, Sums>) {
+    for (var key = 0u; key < TILE; key += SIDE) {
+        var left: array<Left, ROW_TILES>;
+        for (var i = 0u; i < ROW_TILES; i++) {
+            left[i] = coopLoadT<Left>(&weights[i * SIDE * WEIGHT_PITCH + key / 4u], WEIGHT_PITCH);
+        }
+        for (var own = 0u; own < OWN_V_STEPS; own++) {
+            // A subgroup past the last column repeats it, and those sums are never used.
+            let step = min(v_step(thread, own), V_STEPS - 1u);
+            let values = coopLoadT<Right>(&staged[key * PITCH + step * SIDE_QUADS], PITCH);
+            for (var i = 0u; i < ROW_TILES; i++) {
+                (*sums)[own * ROW_TILES + i] = coopMultiplyAdd(left[i], values, (*sums)[own * ROW_TILES + i]);
+            }
+        }
+    }
+}
+
+// A matrix's elements can be reached only through memory: each subgroup has a corner of the pool.
+fn corner(thread: u32) -> u32 {
+    return thread / WIDTH * SIDE * SIDE;
+}
+
+fn rescale(thread: u32, sums: ptr<function, Sums>) {
+    for (var i = 0u; i < ROW_TILES * OWN_V_STEPS; i++) {
+        coopStoreT((*sums)[i], &pool[corner(thread)], SIDE);
+        workgroupBarrier();
+        for (var element = thread % WIDTH; element < SIDE * min(SIDE, ROWS); element += WIDTH) {
+            pool[corner(thread) + element] *= row_factors[min(i % ROW_TILES * SIDE + element / SIDE, ROWS - 1u)];
+        }
+        workgroupBarrier();
+        (*sums)[i] = coopLoadT<Product>(&pool[corner(thread)], SIDE);
+        workgroupBarrier();
+    }
+}
+
+fn store_sums(work: Work, thread: u32, gain: f32, sums: ptr<function, Sums>) {
+    for (var i = 0u; i < ROW_TILES * OWN_V_STEPS; i++) {
+        let step = v_step(thread, i / ROW_TILES);
+        coopStoreT((*sums)[i], &pool[corner(thread)], SIDE);
+        workgroupBarrier();
+        for (var quad = thread % WIDTH; quad < SIDE_QUADS * min(SIDE, ROWS); quad += WIDTH) {
+            let row = i % ROW_TILES * SIDE + quad / SIDE_QUADS;
+            let position = step * SIDE_QUADS + quad % SIDE_QUADS;
+            let column = select(v_staged_column(position), k_staged_column(position), V_IS_K);
+            if row < ROWS && step < V_STEPS && column < v_LEN / 4u {
+                let sum = v_in_order(read_pool(corner(thread) + 4u * quad));
+                store_output(work, row, column, sum * (row_factors[row] / gain));
+            }
+        }
+        workgroupBarrier();
+    }
+}
+
+// Attends with K and V multiplied by `gains` while they are f16. Returns the bits of `overflows`.
+fn attend(work: Work, thread: u32, gains: vec2<f32>) -> u32 {
+    let walk = plan_walk(work);
+    // Most walks begin with a tile whose keys are all live: fetch it on that guess.
+    var k_bytes: k_Bytes;
+    var v_bytes: v_Bytes;
+    if !PAGED {
+        let guess = Tile(0u, tile_start(work, walk, 0u), false, 0u);
+        k_bytes = k_fetch_tile(work, guess, thread);
+        if !V_IS_K {
+            v_bytes = v_fetch_tile(work, guess, thread);
+        }
+    }
+    if thread == 0u {
+        atomicStore(&overflows, 0u);
+    }
+    var total = start_softmax(thread);
+    var queries = load_queries(work, thread, gains.x);
+    var sums: Sums;
+    var bounds = vec2(0.0);
+
+    for (var batch = 0u; batch < walk.tiles; batch += BATCH) {
+        let survey = survey_batch(work, walk, batch, thread);
+        if survey.busy != 0u && (PAGED || batch != 0u || (survey.edged & 1u) != 0u) {
+            let first = next_tile(work, walk, batch, survey, survey.busy);
+            k_bytes = k_fetch_tile(work, first, thread);
+            if !V_IS_K {
+                v_bytes = v_fetch_tile(work, first, thread);
+            }
+        }
+        for (var remaining = survey.busy; remaining != 0u;) {
+            let tile = next_tile(work, walk, batch, survey, remaining);
+            remaining &= remaining - 1u;
+            let next = next_tile(work, walk, batch, survey, remaining);
+
+            bounds.x = max(bounds.x, k_stage_tile(&k_bytes, thread, gains.x));
+            if remaining != 0u {
+                k_bytes = k_fetch_tile(work, next, thread);
+            }
+            workgroupBarrier();
+            score_keys(thread, &queries);
+            workgroupBarrier();
+            let logits = find_logits(work, tile, thread, total);
+            if !V_IS_K {
+                bounds.y = max(bounds.y, v_stage_tile(&v_bytes, thread, gains.y));
+                if remaining != 0u {
+                    v_bytes = v_fetch_tile(work, next, thread);
+                }
+            }
+            workgroupBarrier();
+            total = weigh(tile, thread, total, logits);
+            workgroupBarrier();
+            if must_rescale(tile) {
+                rescale(thread, &sums);
+            }
+            add_values(thread, &sums);
+            workgroupBarrier();
+        }
+    }
+
+    let overflowed = pack_bits(vec4(bounds * gains, 0.0, 0.0) > vec4(LARGEST_F16));
+    if overflowed != 0u {
+        atomicOr(&overflows, overflowed);
+    }
+    conclude(work, thread, total);
+    let outcome = atomicLoad(&overflows);
+    store_sums(work, thread, select(gains.y, gains.x, V_IS_K), &sums);
+    return outcome;
+}
+
+@compute @workgroup_size(THREADS)
+fn main(
+    @builtin(local_invocation_index) thread: u32,
+    @builtin(workgroup_id) id: vec3<u32>,
+    @builtin(num_workgroups) grid: vec3<u32>,
+) {
+    let work = find_work(id, grid);
+    if is_idle(work) {
+        return;
+    }
+    k_prepare(thread, THREADS);
+    v_prepare(thread, THREADS);
+    // A block's values can exceed f16's range, by a factor of 129 at most. Then a second attempt
+    // scales them down, and overwrites the first one's result.
+    var scaled = 0u;
+    loop {
+        let gains = select(vec2(1.0), vec2(1.0 / 256.0), (vec2(scaled) & vec2(1u, 2u)) != vec2(0u));
+        let overflowed = attend(work, thread, gains);
+        if overflowed == 0u || scaled != 0u {
+            break;
+        }
+        scaled = overflowed;
+    }
+}

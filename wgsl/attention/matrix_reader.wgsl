@@ -1,0 +1,67 @@
+// Staging a tile of K or V as f16, in two steps, so that other work can go on between them.
+//
+// The order of a row's columns is free, as long as Q and the output follow it. Here neighbouring
+// slices take turns, so that neighbouring threads write to different banks.
+
+const $ITEMS = TILE * $SLICES;
+const $ROUNDS = ($ITEMS + THREADS - 1u) / THREADS;
+// Neighbouring threads that take the same slice of neighbouring keys.
+const $KEY_RUN = select(1u, 8u, $CODED);
+
+alias $Bytes = array<$Fetched, $ROUNDS>;
+
+// The key and the slice that a thread takes in a round.
+fn $item(thread: u32, round: u32) -> vec2<u32> {
+    let item = thread + round * THREADS;
+    return vec2(item / ($SLICES * $KEY_RUN) * $KEY_RUN + item % $KEY_RUN, item / $KEY_RUN % $SLICES);
+}
+
+fn $has_item(thread: u32, round: u32) -> bool {
+    return (round + 1u) * THREADS <= $ITEMS || thread + round * THREADS < $ITEMS;
+}
+
+// Where quad number `n` of a slice is staged within its row.
+fn $staged_position(slice: u32, n: u32) -> u32 {
+    return (n / ADJACENT * $SLICES + slice) * ADJACENT + n % ADJACENT;
+}
+
+// Which quad of the row is staged at `position`.
+fn $staged_column(position: u32) -> u32 {
+    let run = position / ADJACENT;
+    return $slice_column(run % $SLICES, run / $SLICES * ADJACENT + position % ADJACENT);
+}
+
+// Swaps a quad's elements between their true order and the staged one.
+fn $in_order(quad: vec4<f32>) -> vec4<f32> {
+    return select(quad, quad.xzyw, $CODED);
+}
+
+fn $fetch_tile(work: Work, tile: Tile, thread: u32) -> $Bytes {
+    var bytes: $Bytes;
+    for (var round = 0u; round < $ROUNDS; round++) {
+        if $has_item(thread, round) {
+            let item = $item(thread, round);
+            bytes[round] = $fetch($row_address(work, key_slot(tile, item.x)) + $slice_offset(item.y));
+        }
+    }
+    return bytes;
+}
+
+// Stages values times `gain`. Returns a bound on their magnitude before the gain.
+fn $stage_tile(bytes: ptr<function, $Bytes>, thread: u32, gain: f32) -> f32 {
+    var bound = 0.0;
+    for (var round = 0u; round < $ROUNDS; round++) {
+        if $has_item(thread, round) {
+            let item = $item(thread, round);
+            for (var n = 0u; n < $SLICE_QUADS; n++) {
+                let block = $Block((*bytes)[round], n / 8u * $BLOCK_BYTES);
+                let at = $slice_quad(0u, n);
+                staged[item.x * PITCH + $staged_position(item.y, n)] = $halves(block, at, gain);
+                if n % 8u == 0u {
+                    bound = max(bound, $bound(block, at));
+                }
+            }
+        }
+    }
+    return bound;
+}

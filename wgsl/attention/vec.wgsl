@@ -1,0 +1,164 @@
+// FA-vec: attention in f32 arithmetic, decoding K and V in registers.
+//
+// A team of lanes shares each key, a slice to a lane: K_LANES for scores and V_LANES for values,
+// which are 32 over ggml's NE. A team takes four keys at a time, so that each query element and
+// each weight fetched from workgroup memory serves four products. Every decoded element serves
+// all ROWS rows.
+//
+// Needs  share_scores(row, key, rank, sums), which leaves PLANES partial sums of each score
+
+const K_ROUNDS = (k_SLICES + K_LANES - 1u) / K_LANES;
+const V_ROUNDS = (v_SLICES + V_LANES - 1u) / V_LANES;
+const V_TEAMS = THREADS / V_LANES;
+const QUERY_QUADS = k_LEN / 4u;
+// Quads of one output row that a thread sums.
+const OWN_QUADS = V_ROUNDS * v_SLICE_QUADS;
+
+// Scaled queries, in the order that makes a team's reads neighbours.
+var<workgroup> queries: array<vec4<f32>, ROWS * QUERY_QUADS>;
+var<workgroup> weights: array<vec4<f32>, ROWS * KEY_QUADS>;
+// Planes of partial scores, PLANE_PITCH apart. At the end, the teams' shares of the output.
+var<workgroup> pool: array<f32, POOL>;
+
+alias Sums = array<vec4<f32>, ROWS * OWN_QUADS>;
+
+fn read_pool(index: u32) -> vec4<f32> {
+    return vec4(pool[index], pool[index + 1u], pool[index + 2u], pool[index + 3u]);
+}
+
+fn write_pool(index: u32, value: vec4<f32>) {
+    for (var i = 0u; i < 4u; i++) {
+        pool[index + i] = value[i];
+    }
+}
+
+fn score_index(plane: u32, row: u32, key: u32) -> u32 {
+    return plane * PLANE_PITCH + row * TILE + key;
+}
+
+fn score(row: u32, key: u32) -> vec4<f32> {
+    var sum = read_pool(score_index(0u, row, key));
+    for (var plane = 1u; plane < PLANES; plane++) {
+        sum += read_pool(score_index(plane, row, key));
+    }
+    return sum;
+}
+
+fn store_weights(row: u32, key: u32, values: vec4<f32>) {
+    weights[row * KEY_QUADS + key / 4u] = values;
+}
+
+fn load_queries(work: Work, thread: u32) {
+    for (var i = thread; i < ROWS * QUERY_QUADS; i += THREADS) {
+        let column = k_slice_column(i % k_SLICES, i % QUERY_QUADS / k_SLICES);
+        queries[i] = params.scale * load_query(work, i / QUERY_QUADS, column);
+    }
+}
+
+// `sum + matrix * vector`, in the fewest operations.
+fn add_product(sum: vec4<f32>, matrix: mat4x4<f32>, vector: vec4<f32>) -> vec4<f32> {
+    let half = fma(matrix[1], vector.yyyy, fma(matrix[0], vector.xxxx, sum));
+    return fma(matrix[3], vector.wwww, fma(matrix[2], vector.zzzz, half));
+}
+
+fn score_keys(work: Work, tile: Tile, key: u32, rank: u32) {
+    let rows = k_four_rows(work, tile, key);
+    var sums: array<vec4<f32>, ROWS>;
+    for (var round = 0u; round < K_ROUNDS; round++) {
+        let slice = rank + round * K_LANES;
+        if k_SLICES % K_LANES == 0u || slice < k_SLICES {
+            for (var n = 0u; n < k_SLICE_QUADS; n++) {
+                let by_element = transpose(k_four_quads(rows, slice, n));
+                for (var row = 0u; row < ROWS; row++) {
+                    sums[row] = add_product(sums[row], by_element, queries[row * QUERY_QUADS + n * k_SLICES + slice]);
+                }
+            }
+        }
+    }
+    for (var row = 0u; row < ROWS; row++) {
+        share_scores(row, key, rank, sums[row]);
+    }
+}
+
+fn add_values(work: Work, tile: Tile, key: u32, rank: u32, sums: ptr<function, Sums>) {
+    let rows = v_four_rows(work, tile, key);
+    for (var round = 0u; round < V_ROUNDS; round++) {
+        // A lane past the row's end repeats the last slice, and its sums are never used.
+        let slice = min(rank + round * V_LANES, v_SLICES - 1u);
+        for (var n = 0u; n < v_SLICE_QUADS; n++) {
+            let by_key = v_four_quads(rows, slice, n);
+            for (var row = 0u; row < ROWS; row++) {
+                let i = row * OWN_QUADS + round * v_SLICE_QUADS + n;
+                (*sums)[i] = add_product((*sums)[i], by_key, weights[row * KEY_QUADS + key / 4u]);
+            }
+        }
+    }
+}
+
+// Adds up the teams' sums, as many at a time as the pool holds, and writes the output.
+fn store_sums(work: Work, thread: u32, sums: ptr<function, Sums>) {
+    const AT_ONCE = POOL / (4u * THREADS);
+    for (var first = 0u; first < ROWS * OWN_QUADS; first += AT_ONCE) {
+        for (var i = 0u; i < AT_ONCE; i++) {
+            write_pool(4u * (i * THREADS + thread), (*sums)[min(first + i, ROWS * OWN_QUADS - 1u)]);
+        }
+        workgroupBarrier();
+        for (var item = thread; item < AT_ONCE * V_LANES; item += THREADS) {
+            let i = item / V_LANES;
+            let row = (first + i) / OWN_QUADS;
+            let own = (first + i) % OWN_QUADS;
+            let slice = item % V_LANES + own / v_SLICE_QUADS * V_LANES;
+            if row < ROWS && slice < v_SLICES {
+                var sum = vec4(0.0);
+                for (var team = 0u; team < V_TEAMS; team++) {
+                    sum += read_pool(4u * (i * THREADS + team * V_LANES + item % V_LANES));
+                }
+                store_output(work, row, v_slice_column(slice, own % v_SLICE_QUADS), sum * row_factors[row]);
+            }
+        }
+        workgroupBarrier();
+    }
+}
+
+@compute @workgroup_size(THREADS)
+fn main(
+    @builtin(local_invocation_index) thread: u32,
+    @builtin(workgroup_id) id: vec3<u32>,
+    @builtin(num_workgroups) grid: vec3<u32>,
+) {
+    let work = find_work(id, grid);
+    if is_idle(work) {
+        return;
+    }
+    k_prepare(thread, THREADS);
+    v_prepare(thread, THREADS);
+    load_queries(work, thread);
+    var total = start_softmax(thread);
+    var sums: Sums;
+
+    let walk = plan_walk(work);
+    for (var batch = 0u; batch < walk.tiles; batch += BATCH) {
+        let survey = survey_batch(work, walk, batch, thread);
+        for (var remaining = survey.busy; remaining != 0u; remaining &= remaining - 1u) {
+            let tile = next_tile(work, walk, batch, survey, remaining);
+            for (var key = 4u * (thread / K_LANES); key < TILE; key += 4u * THREADS / K_LANES) {
+                score_keys(work, tile, key, thread % K_LANES);
+            }
+            workgroupBarrier();
+            let logits = find_logits(work, tile, thread, total);
+            workgroupBarrier();
+            total = weigh(tile, thread, total, logits);
+            workgroupBarrier();
+            if must_rescale(tile) {
+                for (var i = 0u; i < ROWS * OWN_QUADS; i++) {
+                    sums[i] *= row_factors[i / OWN_QUADS];
+                }
+            }
+            for (var key = 4u * (thread / V_LANES); key < TILE; key += 4u * V_TEAMS) {
+                add_values(work, tile, key, thread % V_LANES, &sums);
+            }
+        }
+    }
+    conclude(work, thread, total);
+    store_sums(work, thread, &sums);
+}

@@ -1,0 +1,17 @@
+// Reading K or V for the vec kernel, four keys at a time.
+
+fn $four_rows(work: Work, tile: Tile, key: u32) -> vec4<u32> {
+    return vec4(
+        $row_address(work, key_slot(tile, key)),
+        $row_address(work, key_slot(tile, key + 1u)),
+        $row_address(work, key_slot(tile, key + 2u)),
+        $row_address(work, key_slot(tile, key + 3u)),
+    );
+}
+
+// Quad number `n` of a slice, with a column for each key.
+fn $four_quads(rows: vec4<u32>, slice: u32, n: u32) -> mat4x4<f32> {
+    let blocks = rows + $slice_offset(slice);
+    let at = $slice_quad(slice, n);
+    return mat4x4($floats(blocks.x, at), $floats(blocks.y, at), $floats(blocks.z, at), $floats(blocks.w, at));
+}

@@ -1,0 +1,129 @@
+// The walk over the keys, in tiles of TILE.
+//
+// Tiles are dealt to the splits in turn, so that all have a share of whatever part of the cache is
+// visible. A workgroup surveys BATCH of its tiles at once: it finds the keys that any of its rows
+// sees (the live ones) and their slots in the cache. Tiles without a live key are skipped. In the
+// others, a live key's bytes are read in place of each hidden key's, which may hold anything.
+
+const OCTETS = TILE / 8u;
+
+// For each 8 keys of the batch: their first slot over 8, above a bit for each live one.
+var<workgroup> octets: array<u32, BATCH * OCTETS>;
+var<workgroup> found_busy: atomic<u32>;
+var<workgroup> found_edged: atomic<u32>;
+var<workgroup> found_anchor: atomic<u32>;
+var<workgroup> found: vec3<u32>;
+
+// The keys that any of the workgroup's rows may see by position, and those that all may.
+struct Walk {
+    some: vec2<u32>,
+    every: vec2<u32>,
+    first_tile: u32,
+    tiles: u32,
+}
+
+// What the survey of one batch found. Bit i of a set stands for the batch's tile i.
+struct Survey {
+    // Tiles with a live key.
+    busy: u32,
+    // Tiles in which some row has a hidden key or a bias.
+    edged: u32,
+    // The slot of some live key.
+    anchor: u32,
+}
+
+// A tile of the current batch.
+struct Tile {
+    index: u32,
+    first_key: u32,
+    edged: bool,
+    anchor: u32,
+}
+
+fn plan_walk(work: Work) -> Walk {
+    let first = visible_range(work, work.first_query);
+    let last = visible_range(work, min(work.first_query + Q, params.queries.y) - 1u);
+    var some = vec2(first.x, last.y);
+    if !PAGED {
+        some = clamp(some, params.slots.xx, params.slots.yy);
+    }
+    let first_tile = some.x / TILE + work.split;
+    let end_tile = max(ceil_div(some.y, TILE), first_tile);
+    return Walk(some, vec2(last.x, first.y), first_tile, ceil_div(end_tile - first_tile, work.splits));
+}
+
+// The first key of the workgroup's tile number `number`.
+fn tile_start(work: Work, walk: Walk, number: u32) -> u32 {
+    return (walk.first_tile + number * work.splits) * TILE;
+}
+
+// The first of the `remaining` tiles of the batch that starts at tile number `batch`.
+fn next_tile(work: Work, walk: Walk, batch: u32, survey: Survey, remaining: u32) -> Tile {
+    let index = firstTrailingBit(remaining);
+    return Tile(index, tile_start(work, walk, batch + index), ((survey.edged >> index) & 1u) != 0u, survey.anchor);
+}
+
+fn survey_batch(work: Work, walk: Walk, batch: u32, thread: u32) -> Survey {
+    if thread == 0u {
+        atomicStore(&found_busy, 0u);
+        atomicStore(&found_edged, 0u);
+        atomicStore(&found_anchor, 0u);
+    }
+    workgroupBarrier();
+    for (var i = thread; i < min(walk.tiles - batch, BATCH) * OCTETS; i += THREADS) {
+        survey_octet(work, walk, i, tile_start(work, walk, batch + i / OCTETS) + 8u * (i % OCTETS));
+    }
+    workgroupBarrier();
+    if thread == 0u {
+        found = vec3(atomicLoad(&found_busy), atomicLoad(&found_edged), atomicLoad(&found_anchor));
+    }
+    let sets = workgroupUniformLoad(&found);
+    return Survey(sets.x, sets.y, sets.z);
+}
+
+fn survey_octet(work: Work, walk: Walk, index: u32, key: u32) {
+    var live = range_bits(walk.some, key);
+    var plain = range_bits(walk.every, key) == 0xffu;
+    var slot = key;
+    if PAGED {
+        let entry = work.sequence * params.pages_per_sequence + key / params.page_len;
+        // A page past the end of the pool, or in another piece of it, is hidden.
+        let page = min(pages[params.pages_base + entry], ceil_div(params.slots.y, params.page_len));
+        slot = page * params.page_len + key % params.page_len;
+        live &= range_bits(params.slots, slot);
+    }
+    if HAS_MASK {
+        var seen = 0u;
+        for (var r = 0u; r < select(Q, ROWS, MASK_PER_HEAD); r++) {
+            let row = find_row(work, r);
+            let low = mask_bits(work, row, key);
+            let high = mask_bits(work, row, key + 4u);
+            let shown = pack_bits(low != vec4(MINUS_INFINITY_F16)) | (pack_bits(high != vec4(MINUS_INFINITY_F16)) << 4u);
+            seen |= shown & range_bits(visible_range(work, row.query), key);
+            plain &= all((low | high) == vec4(0u));
+        }
+        live &= seen;
+    }
+    octets[index] = (slot << 5u) | live;
+    if live != 0u {
+        atomicOr(&found_busy, 1u << (index / OCTETS));
+        atomicMax(&found_anchor, slot + firstTrailingBit(live));
+    }
+    if live != 0xffu || !plain {
+        atomicOr(&found_edged, 1u << (index / OCTETS));
+    }
+}
+
+// A bit for each live key from the tile's key number `key` to the end of its octet.
+fn live_bits(tile: Tile, key: u32) -> u32 {
+    return (octets[tile.index * OCTETS + key / 8u] & 0xffu) >> (key % 8u);
+}
+
+// The slot to read for the tile's key number `key`.
+fn key_slot(tile: Tile, key: u32) -> u32 {
+    if !PAGED && !tile.edged {
+        return tile.first_key + key;
+    }
+    let slot = (octets[tile.index * OCTETS + key / 8u] >> 8u) * 8u + key % 8u;
+    return select(tile.anchor, slot, (live_bits(tile, key) & 1u) != 0u);
+}

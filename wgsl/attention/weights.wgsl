@@ -1,0 +1,133 @@
+// From a tile's scores to its weights: the online softmax that both kernels share.
+//
+// ROW_THREADS threads serve each row, four keys at a time. A row's reference is raised only when a
+// logit exceeds it by more than HEADROOM, so most tiles need no maximum and no rescaling.
+//
+// Needs  score(row, key) -> vec4<f32>   scaled dot products of four keys
+//        store_weights(row, key, weights)
+
+const KEY_QUADS = TILE / 4u;
+const ROW_THREADS = min(THREADS / ROWS, KEY_QUADS);
+const ROW_ROUNDS = (KEY_QUADS + ROW_THREADS - 1u) / ROW_THREADS;
+
+// Weights stay below e^10, within f16's range.
+const HEADROOM = 10.0;
+
+// Each row's reference, as an integer with the same order.
+var<workgroup> references: array<atomic<i32>, ROWS>;
+// What each row's weighted values must be multiplied by: after `weigh` to follow its reference,
+// and after `conclude` to become the output.
+var<workgroup> row_factors: array<f32, ROWS>;
+// The first key of the latest tile that rescaled a row, plus 1.
+var<workgroup> rescaled_at: atomic<u32>;
+var<workgroup> thread_sums: array<f32, ROWS * ROW_THREADS>;
+
+alias Logits = array<vec4<f32>, ROW_ROUNDS>;
+
+// Maps the bits of floats to integers that compare alike, and back.
+fn ordered(bits: i32) -> i32 {
+    return bits ^ ((bits >> 31u) & 0x7fffffff);
+}
+
+// This thread's share of its row's total. A barrier must pass before `find_logits`.
+fn start_softmax(thread: u32) -> Total {
+    if thread < ROWS {
+        atomicStore(&references[thread], ordered(bitcast<i32>(LOWEST)));
+        atomicStore(&rescaled_at, 0u);
+    }
+    return Total(LOWEST, 0.0);
+}
+
+// The first of the thread's four keys in a round, or TILE and up if it has none.
+fn softmax_key(thread: u32, round: u32) -> u32 {
+    return select(TILE, 4u * (thread % ROW_THREADS + round * ROW_THREADS), thread < ROWS * ROW_THREADS);
+}
+
+// Caps and masks the thread's scores, and raises the row's reference if it must.
+fn find_logits(work: Work, tile: Tile, thread: u32, total: Total) -> Logits {
+    let row = thread / ROW_THREADS;
+    var logits: Logits;
+    var peak = LOWEST;
+    for (var round = 0u; round < ROW_ROUNDS; round++) {
+        let key = softmax_key(thread, round);
+        if key < TILE {
+            var x = score(row, key);
+            if HAS_SOFTCAP {
+                x = params.softcap * safe_tanh(x / params.softcap);
+            }
+            if tile.edged {
+                x = apply_mask(work, find_row(work, row), tile.first_key + key, live_bits(tile, key), x);
+            }
+            logits[round] = x;
+            peak = max(peak, max(max(x.x, x.y), max(x.z, x.w)));
+        }
+    }
+    if peak - total.reference > HEADROOM {
+        atomicMax(&references[row], ordered(bitcast<i32>(peak)));
+    }
+    return logits;
+}
+
+// A GPU's own `tanh` overflows above 44, and its absolute error near zero grows with the cap.
+fn safe_tanh(x: vec4<f32>) -> vec4<f32> {
+    let square = x * x;
+    let series = x * (1.0 + square * (-1.0 / 3.0 + square * (2.0 / 15.0 - square * (17.0 / 315.0))));
+    let direct = 1.0 - 2.0 / (exp(2.0 * clamp(x, vec4(-15.0), vec4(15.0))) + 1.0);
+    return select(direct, series, abs(x) < vec4(0.2));
+}
+
+// After a barrier: stores the weights and the rows' factors, and returns the thread's new total.
+fn weigh(tile: Tile, thread: u32, total: Total, found_logits: Logits) -> Total {
+    let row = thread / ROW_THREADS;
+    if row >= ROWS {
+        return total;
+    }
+    let reference = bitcast<f32>(ordered(atomicLoad(&references[row])));
+    let factor = carry(total.reference, reference);
+    if thread % ROW_THREADS == 0u {
+        row_factors[row] = factor;
+        if reference != total.reference && total.reference != LOWEST {
+            atomicStore(&rescaled_at, tile.first_key + 1u);
+        }
+    }
+    var logits = found_logits;
+    var sum = total.sum * factor;
+    for (var round = 0u; round < ROW_ROUNDS; round++) {
+        let key = softmax_key(thread, round);
+        if key < TILE {
+            let weights = select(vec4(0.0), exp(logits[round] - reference), logits[round] > vec4(LOWEST));
+            store_weights(row, key, weights);
+            sum += (weights.x + weights.y) + (weights.z + weights.w);
+        }
+    }
+    return Total(reference, sum);
+}
+
+// After `weigh` and a barrier: whether values summed so far must be multiplied by `row_factors`.
+fn must_rescale(tile: Tile) -> bool {
+    return atomicLoad(&rescaled_at) == tile.first_key + 1u;
+}
+
+// Sums each row's total, writes its log-sum-exp and leaves its normalizer in `row_factors`.
+// A barrier must pass before they are read.
+fn conclude(work: Work, thread: u32, total: Total) {
+    if thread < ROWS * ROW_THREADS {
+        thread_sums[thread] = total.sum;
+    }
+    workgroupBarrier();
+    if thread >= ROWS * ROW_THREADS || thread % ROW_THREADS != 0u {
+        return;
+    }
+    var whole = Total(total.reference, 0.0);
+    for (var i = 0u; i < ROW_THREADS; i++) {
+        whole.sum += thread_sums[thread + i];
+    }
+    let row = find_row(work, thread / ROW_THREADS);
+    if HAS_SINKS && params.add_sinks != 0u {
+        whole = merge_totals(whole, total_of(sinks[params.sinks_base + row.head]));
+    }
+    row_factors[thread / ROW_THREADS] = normalizer(total.reference, whole);
+    if row.real && params.write_lse != 0u {
+        lse[address(params.lse, row.query, row.head, work.sequence) + partial_offset(work)] = log_sum_exp(whole);
+    }
+}

@@ -1,0 +1,132 @@
+// What one workgroup attends to: ROWS output rows (HEADS heads of one KV head, times Q queries)
+// over one split of the keys.
+//
+// The grid's x and z number the groups of rows, and its y the splits.
+
+const ROWS = HEADS * Q;
+
+// An operand's layout. Addresses wrap, so `base` can cancel whatever lies before the binding.
+struct Strided {
+    base: u32,
+    row: u32,
+    head: u32,
+    sequence: u32,
+}
+
+// Mirrored by `Params` in src/ops/attention/params.rs.
+struct Params {
+    q: Strided,
+    k_layout: Strided,
+    v_layout: Strided,
+    mask: Strided,
+    out: Strided,
+    lse: Strided,
+    // The part of the problem that this dispatch covers, each from x up to y.
+    queries: vec2<u32>,
+    heads: vec2<u32>,
+    sequences: vec2<u32>,
+    slots: vec2<u32>,
+    all_queries: u32,
+    group: u32,
+    mask_heads: u32,
+    mask_sequences: u32,
+    window: u32,
+    page_len: u32,
+    pages_per_sequence: u32,
+    pages_base: u32,
+    lengths_base: u32,
+    sinks_base: u32,
+    // Partial results lie `partial_rows` apart, those of each piece of the cache after the last's.
+    piece: u32,
+    partial_rows: u32,
+    scale: f32,
+    softcap: f32,
+    max_bias: f32,
+    alibi_heads: u32,
+    add_sinks: u32,
+    write_lse: u32,
+}
+
+struct Work {
+    sequence: u32,
+    kv_head: u32,
+    first_head: u32,
+    first_query: u32,
+    // The heads of this KV head that the dispatch covers.
+    heads: vec2<u32>,
+    // The sequence's key count.
+    len: u32,
+    split: u32,
+    splits: u32,
+}
+
+// An output row. One past the last head or query repeats that one's work, and is not `real`.
+struct Row {
+    head: u32,
+    query: u32,
+    real: bool,
+}
+
+fn address(operand: Strided, row: u32, head: u32, sequence: u32) -> u32 {
+    return operand.base + row * operand.row + head * operand.head + sequence * operand.sequence;
+}
+
+fn ceil_div(a: u32, b: u32) -> u32 {
+    return (a + b - 1u) / b;
+}
+
+// Groups that read the same keys are neighbours, so that they meet in the GPU's cache.
+fn find_work(id: vec3<u32>, grid: vec3<u32>) -> Work {
+    let query_groups = ceil_div(params.queries.y - params.queries.x, Q);
+    let head_groups = ceil_div(min(params.group, params.heads.y - params.heads.x), HEADS);
+    let first_kv_head = params.heads.x / params.group;
+    let kv_heads = ceil_div(params.heads.y, params.group) - first_kv_head;
+    let by_head = (id.x + grid.x * id.z) / query_groups;
+    let by_kv_head = by_head / head_groups;
+
+    var work: Work;
+    work.sequence = params.sequences.x + by_kv_head / kv_heads;
+    work.kv_head = first_kv_head + by_kv_head % kv_heads;
+    let group = params.group * vec2(work.kv_head, work.kv_head + 1u);
+    work.heads = vec2(max(group.x, params.heads.x), min(group.y, params.heads.y));
+    work.first_head = work.heads.x + by_head % head_groups * HEADS;
+    work.first_query = params.queries.x + (id.x + grid.x * id.z) % query_groups * Q;
+    work.len = keys();
+    if HAS_LENGTHS {
+        work.len = min(work.len, lengths[params.lengths_base + work.sequence]);
+    }
+    work.split = id.y;
+    work.splits = grid.y;
+    return work;
+}
+
+// Whether the workgroup is one of the excess that folding the grid or cutting heads adds.
+fn is_idle(work: Work) -> bool {
+    return work.sequence >= params.sequences.y || work.first_head >= work.heads.y;
+}
+
+fn find_row(work: Work, index: u32) -> Row {
+    let head = work.first_head + index / Q;
+    let query = work.first_query + index % Q;
+    let real = index < ROWS && head < work.heads.y && query < params.queries.y;
+    return Row(min(head, work.heads.y - 1u), min(query, params.queries.y - 1u), real);
+}
+
+// Elements `4 * column` onwards of the row's query.
+fn load_query(work: Work, index: u32, column: u32) -> vec4<f32> {
+    let row = find_row(work, index);
+    return q_levels(address(params.q, row.query, row.head, work.sequence) + 16u * column, Quad());
+}
+
+// How many rows into the output this workgroup's partial result lies.
+fn partial_offset(work: Work) -> u32 {
+    return (params.piece * work.splits + work.split) * params.partial_rows;
+}
+
+fn store_output(work: Work, index: u32, column: u32, value: vec4<f32>) {
+    let row = find_row(work, index);
+    if row.real {
+        let start = address(params.out, row.query, row.head, work.sequence);
+        out[start + partial_offset(work) * (v_LEN / 4u) + column] = value;
+    }
+}
