@@ -86,6 +86,8 @@ pub struct Capabilities {
     pub matrix_size: u32,
     /// Whether `unpack2x16float` keeps subnormals. Where it does not, kernels convert them by hand.
     pub keeps_f16_subnormals: bool,
+    /// Bytes of immediates that kernels may use. With none, parameters travel in uniform buffers.
+    pub immediate_bytes: u32,
     /// The device's limits.
     pub limits: wgpu::Limits,
 }
@@ -100,6 +102,7 @@ impl Capabilities {
             tier: Tier::Portable,
             subgroup_width: 1,
             matrix_size: 0,
+            immediate_bytes: 0,
             keeps_f16_subnormals: false,
             limits: wgpu::Limits::default(),
         }

@@ -6,6 +6,7 @@ use std::pin::pin;
 use std::sync::{Arc, Mutex};
 use std::task::{Poll, Waker};
 
+use super::kernel::MAX_IMMEDIATE_BYTES;
 use super::{Capabilities, Kernel, Options, probe, scalar};
 use crate::tuning::AppleGpu;
 use crate::{Error, Result};
@@ -30,8 +31,9 @@ pub(super) struct Shared {
 impl Context {
     /// Joins the caller's own device, and probes it.
     ///
-    /// Kernels use the features that the device was created with (see [`Tier::features`]) and
-    /// stay within its limits. Its error and device-lost callbacks are left alone.
+    /// Kernels use the features that the device was created with (see [`Tier::features`];
+    /// `IMMEDIATES` makes dispatches quicker) and stay within its limits.
+    /// Its error and device-lost callbacks are left alone.
     ///
     /// [`Tier::features`]: crate::Tier::features
     #[cfg_attr(target_family = "wasm", allow(clippy::arc_with_non_send_sync))]
@@ -45,6 +47,11 @@ impl Context {
         let capabilities = Capabilities {
             software: info.device_type == wgpu::DeviceType::Cpu,
             apple: options.sku.map_or_else(|| AppleGpu::from_adapter_name(&info.name), Into::into),
+            immediate_bytes: if options.extras(&info, device.features()).is_empty() {
+                0
+            } else {
+                device.limits().max_immediate_size.min(MAX_IMMEDIATE_BYTES)
+            },
             limits: device.limits(),
             ..Capabilities::portable(info.backend)
         };

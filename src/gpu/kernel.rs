@@ -4,9 +4,12 @@ use std::sync::PoisonError;
 
 use wgpu::util::DeviceExt;
 
-use super::shader::Slot;
+use super::shader::{SCALAR_BYTES, Slot};
 use super::{Context, Shader, Window, scalar};
 use crate::Result;
+
+/// The most bytes of immediates that a kernel uses.
+pub(super) const MAX_IMMEDIATE_BYTES: u32 = 256;
 
 /// A compiled shader.
 #[derive(Clone, Debug)]
@@ -14,6 +17,7 @@ pub(crate) struct Kernel {
     pipeline: wgpu::ComputePipeline,
     layout: wgpu::BindGroupLayout,
     slots: Vec<Slot>,
+    immediate_bytes: u32,
 }
 
 /// What fills one binding. Scalars need none.
@@ -38,6 +42,8 @@ impl<'a> From<Option<&'a Window>> for Resource<'a> {
 pub(crate) struct Dispatch {
     pipeline: wgpu::ComputePipeline,
     bindings: wgpu::BindGroup,
+    /// Room for the scalars, then the parameters. Empty where both travel in bindings.
+    immediates: Vec<u8>,
 }
 
 impl Context {
@@ -57,16 +63,21 @@ impl Context {
     pub(crate) fn bind(&self, kernel: &Kernel, resources: &[Resource<'_>]) -> Result<Dispatch> {
         let integers = |size| Window::new(&self.shared.integers, 0, size);
         let mut resources = resources.iter();
+        let mut immediates = vec![0; kernel.immediate_bytes as usize];
         let mut next = |slot: &Slot| match slot {
             Slot::Digit => Some(integers(4)),
-            _ => resources.next().map(|resource| match resource {
-                Resource::Uniform(bytes) => self.uniform(bytes),
-                Resource::Window(window) => (*window).clone(),
-                Resource::Absent => integers(16),
-            }),
+            _ => match (slot, resources.next()?) {
+                (Slot::Immediate, Resource::Uniform(bytes)) => {
+                    immediates[SCALAR_BYTES as usize..][..bytes.len()].copy_from_slice(bytes);
+                    None
+                }
+                (_, Resource::Uniform(bytes)) => Some(self.uniform(bytes)),
+                (_, Resource::Window(window)) => Some((*window).clone()),
+                (_, Resource::Absent) => Some(integers(16)),
+            },
         };
         let bindings = self.catch(|| {
-            let windows: Vec<_> = kernel.slots.iter().map_while(&mut next).collect();
+            let windows: Vec<_> = kernel.slots.iter().filter_map(&mut next).collect();
             let entries: Vec<_> = (0..)
                 .zip(&windows)
                 .map(|(binding, window)| wgpu::BindGroupEntry {
@@ -81,7 +92,7 @@ impl Context {
             };
             self.device().create_bind_group(&descriptor)
         })?;
-        Ok(Dispatch { pipeline: kernel.pipeline.clone(), bindings })
+        Ok(Dispatch { pipeline: kernel.pipeline.clone(), bindings, immediates })
     }
 
     fn uniform(&self, contents: &[u8]) -> Window {
@@ -97,7 +108,8 @@ impl Context {
 impl Kernel {
     fn new(device: &wgpu::Device, shader: &Shader, source: &str) -> Self {
         let label = Some(shader.label);
-        let entries: Vec<_> = (0..).zip(&shader.slots).map(layout_entry).collect();
+        let entries: Vec<_> =
+            (0..).zip(shader.slots.iter().filter_map(binding_type)).map(layout_entry).collect();
         let layout = device.create_bind_group_layout(&wgpu::BindGroupLayoutDescriptor {
             label,
             entries: &entries,
@@ -105,17 +117,20 @@ impl Kernel {
         let pipeline_layout = device.create_pipeline_layout(&wgpu::PipelineLayoutDescriptor {
             label,
             bind_group_layouts: &[Some(&layout)],
-            immediate_size: 0,
+            immediate_size: shader.immediate_bytes,
         });
         // Loop bounding stops drivers from unrolling, which makes these kernels six times slower.
         let checks = wgpu::ShaderRuntimeChecks {
             force_loop_bounding: false,
+            bounds_checks: shader.clamped,
+            int_div_checks: shader.clamped,
             ..wgpu::ShaderRuntimeChecks::checked()
         };
         let descriptor =
             wgpu::ShaderModuleDescriptor { label, source: wgpu::ShaderSource::Wgsl(source.into()) };
         // SAFETY: every loop in `wgsl/` counts up to a constant or to a bound that the host has
-        // checked. Lengths read from buffers are clamped first. Bounds checks stay on.
+        // checked. Lengths read from buffers are clamped first. `Shader::unclamped` says when
+        // the other checks are off.
         let module = unsafe { device.create_shader_module_trusted(descriptor, checks) };
         let pipeline = device.create_compute_pipeline(&wgpu::ComputePipelineDescriptor {
             label,
@@ -129,27 +144,33 @@ impl Kernel {
             },
             cache: None,
         });
-        Self { pipeline, layout, slots: shader.slots.clone() }
+        Self {
+            pipeline,
+            layout,
+            slots: shader.slots.clone(),
+            immediate_bytes: shader.immediate_bytes,
+        }
     }
 }
 
-fn layout_entry((binding, slot): (u32, &Slot)) -> wgpu::BindGroupLayoutEntry {
+fn binding_type(slot: &Slot) -> Option<wgpu::BindingType> {
     use wgpu::BufferBindingType::{Storage, Uniform};
     let (ty, size) = match *slot {
+        Slot::Immediate => return None,
         Slot::Uniform(size) => (Uniform, size),
         Slot::Digit => (Uniform, 4),
         Slot::Storage { element, writable } => (Storage { read_only: !writable }, element),
     };
-    wgpu::BindGroupLayoutEntry {
-        binding,
-        visibility: wgpu::ShaderStages::COMPUTE,
-        ty: wgpu::BindingType::Buffer {
-            ty,
-            has_dynamic_offset: matches!(slot, Slot::Digit),
-            min_binding_size: wgpu::BufferSize::new(size),
-        },
-        count: None,
-    }
+    let has_dynamic_offset = matches!(slot, Slot::Digit);
+    Some(wgpu::BindingType::Buffer {
+        ty,
+        has_dynamic_offset,
+        min_binding_size: wgpu::BufferSize::new(size),
+    })
+}
+
+fn layout_entry((binding, ty): (u32, wgpu::BindingType)) -> wgpu::BindGroupLayoutEntry {
+    wgpu::BindGroupLayoutEntry { binding, visibility: wgpu::ShaderStages::COMPUTE, ty, count: None }
 }
 
 impl Dispatch {
@@ -161,7 +182,16 @@ impl Dispatch {
         grid: [u32; 3],
     ) {
         pass.set_pipeline(&self.pipeline);
-        pass.set_bind_group(0, &self.bindings, scalars.map(scalar::offsets).as_flattened());
+        if self.immediates.is_empty() {
+            pass.set_bind_group(0, &self.bindings, scalars.map(scalar::offsets).as_flattened());
+        } else {
+            let mut room = [0; MAX_IMMEDIATE_BYTES as usize];
+            let immediates = &mut room[..self.immediates.len()];
+            immediates.copy_from_slice(&self.immediates);
+            immediates[..4 * N].copy_from_slice(bytemuck::cast_slice(&scalars));
+            pass.set_bind_group(0, &self.bindings, &[]);
+            pass.set_immediates(0, immediates);
+        }
         pass.dispatch_workgroups(grid[0], grid[1], grid[2]);
     }
 }

@@ -22,6 +22,17 @@ impl Options {
         Self { tier: Some(Tier::Portable), limits: Some(wgpu::Limits::default()), sku: None }
     }
 
+    /// The features among those at hand that help on any tier but the portable one.
+    pub(super) fn extras(
+        &self,
+        info: &wgpu::AdapterInfo,
+        features: wgpu::Features,
+    ) -> wgpu::Features {
+        let plain =
+            self.tier == Some(Tier::Portable) || info.backend == wgpu::Backend::BrowserWebGpu;
+        if plain { wgpu::Features::empty() } else { features & wgpu::Features::IMMEDIATES }
+    }
+
     /// The highest tier that these options allow on `adapter`, given the `features` at hand.
     pub(super) fn highest_tier(&self, adapter: &wgpu::Adapter, features: wgpu::Features) -> Tier {
         let software = adapter.get_info().device_type == wgpu::DeviceType::Cpu;
@@ -64,7 +75,7 @@ impl Context {
         };
         let descriptor = wgpu::DeviceDescriptor {
             label: Some("wgquant"),
-            required_features: tier.features(),
+            required_features: tier.features() | options.extras(&info, adapter.features()),
             required_limits: options.limits.clone().unwrap_or_else(|| adapter.limits()),
             experimental_features,
             ..Default::default()

@@ -1,7 +1,7 @@
 //! Numbers that differ from one recording to the next, such as the key count.
 //!
 //! `Queue::write_buffer` would give every recording in a submit the last value written, and
-//! browsers have no immediates. So a number travels as three dynamic offsets, one per 9-bit digit,
+//! browsers have no immediates. Without them a number travels as three dynamic offsets, one per 9-bit digit,
 //! into an immutable table whose entry `i` holds `i`.
 
 use wgpu::util::DeviceExt;

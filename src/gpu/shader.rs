@@ -1,5 +1,7 @@
 //! Assembling a shader: a generated header of constants and bindings, then files from `wgsl/`.
 
+use std::collections::BTreeMap;
+
 use super::{Capabilities, Tier, scalar};
 
 /// The text of a file under `wgsl/`.
@@ -10,11 +12,16 @@ macro_rules! wgsl {
 }
 pub(crate) use wgsl;
 
-/// What a binding of group 0 holds. Bindings are numbered in the order of their declaration.
+/// Immediates start with room for this many bytes of scalars.
+pub(super) const SCALAR_BYTES: u32 = 16;
+
+/// What a shader declared. Those that are bindings are numbered in order, in group 0.
 #[derive(Clone, Copy, Debug)]
 pub(super) enum Slot {
     /// A uniform struct of this many bytes.
     Uniform(u64),
+    /// A struct that follows the scalars among the immediates, and is no binding.
+    Immediate,
     /// One digit of a recorded scalar.
     Digit,
     /// A storage array whose elements have this many bytes.
@@ -24,11 +31,20 @@ pub(super) enum Slot {
 /// A Rust value that has a WGSL spelling.
 pub(crate) trait Literal {
     fn spell(&self) -> String;
+
+    /// The value, if templates can count with it.
+    fn count(&self) -> Option<u32> {
+        None
+    }
 }
 
 impl Literal for u32 {
     fn spell(&self) -> String {
         format!("{self}u")
+    }
+
+    fn count(&self) -> Option<u32> {
+        Some(*self)
     }
 }
 
@@ -49,6 +65,15 @@ impl Literal for [u32; 4] {
 pub(crate) struct Shader {
     pub(super) label: &'static str,
     pub(super) slots: Vec<Slot>,
+    /// Bytes of immediates in use.
+    pub(super) immediate_bytes: u32,
+    /// Whether naga adds its checks to indices and divisions.
+    pub(super) clamped: bool,
+    immediate_limit: u32,
+    /// The name and type of the struct among the immediates.
+    immediate: Option<(String, String)>,
+    scalars: u32,
+    counts: BTreeMap<String, u32>,
     header: String,
     files: Vec<String>,
 }
@@ -56,7 +81,12 @@ pub(crate) struct Shader {
 impl Shader {
     /// An empty shader that may use the features of `tier`.
     pub fn new(label: &'static str, capabilities: &Capabilities, tier: Tier) -> Self {
-        let mut shader = Self { label, ..Self::default() };
+        let mut shader = Self {
+            label,
+            clamped: true,
+            immediate_limit: capabilities.immediate_bytes,
+            ..Self::default()
+        };
         if tier == Tier::Matrices {
             shader.line("enable f16;\nenable wgpu_cooperative_matrix;");
             // naga takes a branch on the subgroup's number for a non-uniform one.
@@ -70,8 +100,20 @@ impl Shader {
         shader
     }
 
+    /// Drops naga's checks where the driver itself keeps accesses within each buffer, as Vulkan must.
+    ///
+    /// The checks stop NVIDIA's compiler from folding addresses and widening loads of workgroup
+    /// memory. In return, no data may take an index into any other array out of range, and no
+    /// divisor may be zero.
+    pub fn unclamped(&mut self, capabilities: &Capabilities) -> &mut Self {
+        self.clamped =
+            capabilities.backend != wgpu::Backend::Vulkan || cfg!(target_vendor = "apple");
+        self
+    }
+
     /// Declares `const name = value`.
     pub fn constant(&mut self, name: &str, value: impl Literal) -> &mut Self {
+        self.counts.extend(value.count().map(|count| (name.to_owned(), count)));
         self.line(&format!("const {name} = {};", value.spell()))
     }
 
@@ -80,9 +122,17 @@ impl Shader {
         self.line(&format!("alias {name} = {ty};"))
     }
 
-    /// Binds a uniform of the WGSL type `ty`, which `T` mirrors. wgpu refuses a `ty` larger than `T`.
+    /// Passes a struct of the WGSL type `ty`, which `T` mirrors. wgpu refuses a `ty` larger than `T`.
+    ///
+    /// It travels as immediates if there is room, so shaders must only name its fields: `name.field`.
     pub fn uniform<T>(&mut self, name: &str, ty: &str) -> &mut Self {
-        self.binding(Slot::Uniform(size_of::<T>() as u64), "uniform", name, ty)
+        let end = SCALAR_BYTES + (size_of::<T>() as u32).next_multiple_of(16);
+        if self.immediate.is_some() || end > self.immediate_limit {
+            return self.binding(Slot::Uniform(size_of::<T>() as u64), "uniform", name, ty);
+        }
+        self.slots.push(Slot::Immediate);
+        (self.immediate, self.immediate_bytes) = (Some((name.to_owned(), ty.to_owned())), end);
+        self
     }
 
     /// Binds a read-only array of `element`, a WGSL type of `bytes` bytes.
@@ -129,11 +179,18 @@ impl Shader {
     /// Declares `fn name() -> u32`, which gives a number that is passed when recording.
     /// WebGPU allows 8 dynamic offsets, so a shader has at most two.
     pub fn scalar(&mut self, name: &str) -> &mut Self {
+        if self.immediate_limit >= SCALAR_BYTES {
+            self.immediate_bytes = self.immediate_bytes.max(SCALAR_BYTES);
+            self.scalars += 1;
+            return self
+                .constant(&format!("{name}_INDEX"), self.scalars - 1)
+                .instantiate(name, wgsl!("common/scalar_immediate"));
+        }
         for digit in ["low", "middle", "high"] {
             self.binding(Slot::Digit, "uniform", &format!("{name}_{digit}"), "u32");
         }
         self.constant(&format!("{name}_BASE"), scalar::BASE)
-            .instantiate(name, wgsl!("common/scalar"))
+            .instantiate(name, wgsl!("common/scalar_digits"))
     }
 
     /// Appends a file, unless the shader already has it.
@@ -149,13 +206,43 @@ impl Shader {
         self.include(&file.replace('$', prefix))
     }
 
+    /// [`Self::instantiate`] for a file with loops that must be unrolled:
+    ///
+    /// ```text
+    /// {% filter unroll("i", ROWS * 2) %}
+    ///     sums[i] += x;
+    /// {% endfilter %}
+    /// ```
+    ///
+    /// Counts can use the constants declared so far. Drivers leave long loops rolled, and then keep
+    /// the arrays that they index in memory instead of registers, which is three times slower.
+    pub fn template(&mut self, prefix: &str, file: &str) -> &mut Self {
+        let mut environment = minijinja::Environment::empty();
+        environment.add_filter("unroll", |body: &str, index: &str, count: u32| -> String {
+            (0..count).map(|value| format!("{{ const {index} = {value}u;{body}}}")).collect()
+        });
+        let text = environment.render_str(&file.replace('$', prefix), self.counts.clone());
+        self.include(&text.expect("the templates in wgsl/ count with declared constants"))
+    }
+
     /// The whole WGSL text.
     pub fn source(&self) -> String {
-        format!("{}\n{}", self.header, self.files.join("\n"))
+        let mut files = self.files.join("\n");
+        let mut header = self.header.clone();
+        if self.immediate_bytes > 0 {
+            let mut member = String::new();
+            if let Some((name, ty)) = &self.immediate {
+                member = format!("{name}: {ty}");
+                files = files.replace(&format!("{name}."), &format!("immediates.{name}."));
+            }
+            header += &format!("struct Immediates {{ scalars: vec4<u32>, {member} }}\n");
+            header += "var<immediate> immediates: Immediates;\n";
+        }
+        format!("{header}\n{files}")
     }
 
     fn binding(&mut self, slot: Slot, space: &str, name: &str, ty: &str) -> &mut Self {
-        let index = self.slots.len();
+        let index = self.slots.iter().filter(|slot| !matches!(slot, Slot::Immediate)).count();
         self.slots.push(slot);
         self.line(&format!("@group(0) @binding({index}) var<{space}> {name}: {ty};"))
     }

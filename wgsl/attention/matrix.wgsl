@@ -7,19 +7,16 @@
 //
 // A query is scaled by a power of two and split into two f16 parts, which keeps 21 bits. The
 // residue goes in the lower half of the matrix if the rows leave that FREE, else in a second one.
+//
+// Matrices are SIDE square. The rows fill ROW_TILES of them, and a row of K or V is so many steps long.
 
 const SUBGROUPS = THREADS / WIDTH;
 const SIDE_QUADS = SIDE / 4u;
-const ROW_TILES = (ROWS + SIDE - 1u) / SIDE;
-const FREE = 2u * ROWS <= SIDE;
-const PARTS = select(2u, 1u, FREE);
+const FREE = PARTS == 1u;
 const KEY_GROUPS = SUBGROUPS / DIM_GROUPS;
 const K_STEPS = k_LEN / SIDE;
-const OWN_K_STEPS = (K_STEPS + DIM_GROUPS - 1u) / DIM_GROUPS;
 const V_STEPS = select(v_LEN, k_LEN, V_IS_K) / SIDE;
-const OWN_V_STEPS = (V_STEPS + SUBGROUPS - 1u) / SUBGROUPS;
 const QUERY_QUADS = k_LEN / 4u;
-const QUERY_ROUNDS = (ROWS * QUERY_QUADS + THREADS - 1u) / THREADS;
 const WEIGHT_PITCH = TILE / 4u + 2u;
 const LARGEST_F16 = 65504.0;
 
@@ -33,6 +30,7 @@ var<workgroup> query_peaks: array<atomic<u32>, ROWS>;
 // Bit 0 is set if K has overflowed f16, and bit 1 if V has.
 var<workgroup> overflows: atomic<u32>;
 
+alias QueryValues = array<vec4<f32>, QUERY_ROUNDS>;
 alias Queries = array<Left, ROW_TILES * PARTS * OWN_K_STEPS>;
 alias Sums = array<Product, ROW_TILES * OWN_V_STEPS>;
 
@@ -64,18 +62,22 @@ fn store_weights(row: u32, key: u32, values: vec4<f32>) {
     weights[row * WEIGHT_PITCH + key / 4u] = vec4<f16>(values);
 }
 
-// Matrix rows past ROWS hold leftovers. They affect only their own results, which nothing reads.
-fn load_queries(work: Work, thread: u32, gain: f32) -> Queries {
-    var values: array<vec4<f32>, QUERY_ROUNDS>;
-    for (var round = 0u; round < QUERY_ROUNDS; round++) {
+fn fetch_queries(work: Work, thread: u32) -> QueryValues {
+    var values: QueryValues;
+    {% filter unroll("round", QUERY_ROUNDS) %}
         let i = min(thread + round * THREADS, ROWS * QUERY_QUADS - 1u);
         values[round] = k_in_order(load_query(work, i / QUERY_QUADS, k_staged_column(i % QUERY_QUADS)));
-    }
+    {% endfilter %}
     if thread < ROWS {
         atomicStore(&query_peaks[thread], 0u);
     }
-    workgroupBarrier();
-    for (var round = 0u; round < QUERY_ROUNDS; round++) {
+    return values;
+}
+
+// After a barrier: scales and splits the queries, and loads the subgroup's part of them.
+// Matrix rows past ROWS hold leftovers. They affect only their own results, which nothing reads.
+fn load_queries(values: QueryValues, thread: u32, gain: f32, queries: ptr<function, Queries>) {
+    {% filter unroll("round", QUERY_ROUNDS) %}
         let i = min(thread + round * THREADS, ROWS * QUERY_QUADS - 1u);
         let sizes = abs(values[round]);
         var peak = max(max(sizes.x, sizes.y), max(sizes.z, sizes.w));
@@ -83,12 +85,12 @@ fn load_queries(work: Work, thread: u32, gain: f32) -> Queries {
         if thread % 2u == 0u {
             atomicMax(&query_peaks[i / QUERY_QUADS], bitcast<u32>(peak));
         }
-    }
+    {% endfilter %}
     workgroupBarrier();
     if thread < ROWS {
         score_scales[thread] = params.scale * query_unit(thread) / gain;
     }
-    for (var round = 0u; round < QUERY_ROUNDS; round++) {
+    {% filter unroll("round", QUERY_ROUNDS) %}
         let i = min(thread + round * THREADS, ROWS * QUERY_QUADS - 1u);
         let scaled = values[round] / query_unit(i / QUERY_QUADS);
         // Masking, unlike rounding and subtracting, cannot be undone by fast math.
@@ -96,14 +98,13 @@ fn load_queries(work: Work, thread: u32, gain: f32) -> Queries {
         let index = i / QUERY_QUADS * PITCH + i % QUERY_QUADS;
         staged[index] = vec4<f16>(leading);
         staged[index + select(ROW_TILES * SIDE, SIDE / 2u, FREE) * PITCH] = vec4<f16>(scaled - leading);
-    }
+    {% endfilter %}
     workgroupBarrier();
-    var queries: Queries;
-    for (var i = 0u; i < ROW_TILES * PARTS * OWN_K_STEPS; i++) {
+    {% filter unroll("i", ROW_TILES * PARTS * OWN_K_STEPS) %}
         let step = min(k_step(thread, i % OWN_K_STEPS), K_STEPS - 1u);
-        queries[i] = coopLoadT<Left>(&staged[i / OWN_K_STEPS * SIDE * PITCH + step * SIDE_QUADS], PITCH);
-    }
-    return queries;
+        (*queries)[i] = coopLoadT<Left>(&staged[i / OWN_K_STEPS * SIDE * PITCH + step * SIDE_QUADS], PITCH);
+    {% endfilter %}
+    workgroupBarrier();
 }
 
 fn k_step(thread: u32, own: u32) -> u32 {
@@ -115,40 +116,41 @@ fn v_step(thread: u32, own: u32) -> u32 {
 }
 
 fn score_keys(thread: u32, queries: ptr<function, Queries>) {
-    for (var round = 0u; round < TILE / (SIDE * KEY_GROUPS); round++) {
+    {% filter unroll("round", KEY_ROUNDS) %}
         let key = SIDE * (thread / WIDTH / DIM_GROUPS + round * KEY_GROUPS);
         var scores: array<Product, ROW_TILES>;
-        for (var own = 0u; own < OWN_K_STEPS; own++) {
+        {% filter unroll("own", OWN_K_STEPS) %}
             let step = k_step(thread, own);
             if K_STEPS % DIM_GROUPS == 0u || step < K_STEPS {
                 let keys = coopLoad<Right>(&staged[key * PITCH + step * SIDE_QUADS], PITCH);
-                for (var i = 0u; i < ROW_TILES * PARTS; i++) {
+                {% filter unroll("i", ROW_TILES * PARTS) %}
                     scores[i % ROW_TILES] = coopMultiplyAdd((*queries)[i * OWN_K_STEPS + own], keys, scores[i % ROW_TILES]);
-                }
+                {% endfilter %}
             }
-        }
-        for (var i = 0u; i < ROW_TILES; i++) {
+        {% endfilter %}
+        {% filter unroll("i", ROW_TILES) %}
             let plane = thread / WIDTH % DIM_GROUPS;
             coopStoreT(scores[i], &pool[(plane * ROW_TILES + i) * SIDE * SCORE_PITCH + key], SCORE_PITCH);
-        }
-    }
+        {% endfilter %}
+    {% endfilter %}
 }
 
 fn add_values(thread: u32, sums: ptr<function, Sums>) {
-    for (var key = 0u; key < TILE; key += SIDE) {
+    {% filter unroll("round", TILE // SIDE) %}
+        const key = round * SIDE;
         var left: array<Left, ROW_TILES>;
-        for (var i = 0u; i < ROW_TILES; i++) {
+        {% filter unroll("i", ROW_TILES) %}
             left[i] = coopLoadT<Left>(&weights[i * SIDE * WEIGHT_PITCH + key / 4u], WEIGHT_PITCH);
-        }
-        for (var own = 0u; own < OWN_V_STEPS; own++) {
+        {% endfilter %}
+        {% filter unroll("own", OWN_V_STEPS) %}
             // A subgroup past the last column repeats it, and those sums are never used.
             let step = min(v_step(thread, own), V_STEPS - 1u);
             let values = coopLoadT<Right>(&staged[key * PITCH + step * SIDE_QUADS], PITCH);
-            for (var i = 0u; i < ROW_TILES; i++) {
+            {% filter unroll("i", ROW_TILES) %}
                 (*sums)[own * ROW_TILES + i] = coopMultiplyAdd(left[i], values, (*sums)[own * ROW_TILES + i]);
-            }
-        }
-    }
+            {% endfilter %}
+        {% endfilter %}
+    {% endfilter %}
 }
 
 // A matrix's elements can be reached only through memory: each subgroup has a corner of the pool.
@@ -157,7 +159,7 @@ fn corner(thread: u32) -> u32 {
 }
 
 fn rescale(thread: u32, sums: ptr<function, Sums>) {
-    for (var i = 0u; i < ROW_TILES * OWN_V_STEPS; i++) {
+    {% filter unroll("i", ROW_TILES * OWN_V_STEPS) %}
         coopStoreT((*sums)[i], &pool[corner(thread)], SIDE);
         workgroupBarrier();
         for (var element = thread % WIDTH; element < SIDE * min(SIDE, ROWS); element += WIDTH) {
@@ -166,11 +168,11 @@ fn rescale(thread: u32, sums: ptr<function, Sums>) {
         workgroupBarrier();
         (*sums)[i] = coopLoadT<Product>(&pool[corner(thread)], SIDE);
         workgroupBarrier();
-    }
+    {% endfilter %}
 }
 
 fn store_sums(work: Work, thread: u32, gain: f32, sums: ptr<function, Sums>) {
-    for (var i = 0u; i < ROW_TILES * OWN_V_STEPS; i++) {
+    {% filter unroll("i", ROW_TILES * OWN_V_STEPS) %}
         let step = v_step(thread, i / ROW_TILES);
         coopStoreT((*sums)[i], &pool[corner(thread)], SIDE);
         workgroupBarrier();
@@ -184,7 +186,7 @@ fn store_sums(work: Work, thread: u32, gain: f32, sums: ptr<function, Sums>) {
             }
         }
         workgroupBarrier();
-    }
+    {% endfilter %}
 }
 
 // Attends with K and V multiplied by `gains` while they are f16. Returns the bits of `overflows`.
@@ -204,12 +206,17 @@ fn attend(work: Work, thread: u32, gains: vec2<f32>) -> u32 {
         atomicStore(&overflows, 0u);
     }
     var total = start_softmax(thread);
-    var queries = load_queries(work, thread, gains.x);
+    let query_values = fetch_queries(work, thread);
+    var survey = survey_batch(work, walk, 0u, thread);
+    var queries: Queries;
+    load_queries(query_values, thread, gains.x, &queries);
     var sums: Sums;
     var bounds = vec2(0.0);
 
     for (var batch = 0u; batch < walk.tiles; batch += BATCH) {
-        let survey = survey_batch(work, walk, batch, thread);
+        if batch != 0u {
+            survey = survey_batch(work, walk, batch, thread);
+        }
         if survey.busy != 0u && (PAGED || batch != 0u || (survey.edged & 1u) != 0u) {
             let first = next_tile(work, walk, batch, survey, survey.busy);
             k_bytes = k_fetch_tile(work, first, thread);

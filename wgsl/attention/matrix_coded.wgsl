@@ -3,7 +3,7 @@
 // Four values times `gain`, a power of two, rounded once to f16, in the order 0, 2, 1, 3.
 fn $halves(block: $Block, at: Quad, gain: f32) -> vec4<f16> {
     let scale = $scale(block, at);
-    let levels = code_halves($codes(block, at), $BIAS, gain);
+    let levels = code_halves($codes(block, at), $BIAS, gain, params.two_1024s);
     if $HAS_OFFSET {
         return fma(levels, vec4(f16(scale.factor)), vec4(f16(scale.offset * gain)));
     }

@@ -4,7 +4,6 @@
 // slices take turns, so that neighbouring threads write to different banks.
 
 const $ITEMS = TILE * $SLICES;
-const $ROUNDS = ($ITEMS + THREADS - 1u) / THREADS;
 // Neighbouring threads that take the same slice of neighbouring keys.
 const $KEY_RUN = select(1u, 8u, $CODED);
 
@@ -12,8 +11,11 @@ alias $Bytes = array<$Fetched, $ROUNDS>;
 
 // The key and the slice that a thread takes in a round.
 fn $item(thread: u32, round: u32) -> vec2<u32> {
-    let item = thread + round * THREADS;
-    return vec2(item / ($SLICES * $KEY_RUN) * $KEY_RUN + item % $KEY_RUN, item / $KEY_RUN % $SLICES);
+    // Spelt out for the usual case, in which rounds differ by a constant that the compiler can fold.
+    const KEYS_A_ROUND = THREADS / $SLICES;
+    const EVEN = THREADS % ($SLICES * $KEY_RUN) == 0u;
+    let item = thread + select(round * THREADS, 0u, EVEN);
+    return vec2(select(0u, round * KEYS_A_ROUND, EVEN) + item / ($SLICES * $KEY_RUN) * $KEY_RUN + item % $KEY_RUN, item / $KEY_RUN % $SLICES);
 }
 
 fn $has_item(thread: u32, round: u32) -> bool {
@@ -37,31 +39,39 @@ fn $in_order(quad: vec4<f32>) -> vec4<f32> {
 }
 
 fn $fetch_tile(work: Work, tile: Tile, thread: u32) -> $Bytes {
-    var bytes: $Bytes;
-    for (var round = 0u; round < $ROUNDS; round++) {
-        if $has_item(thread, round) {
-            let item = $item(thread, round);
-            bytes[round] = $fetch($row_address(work, key_slot(tile, item.x)) + $slice_offset(item.y));
-        }
+    var slots: array<u32, $ROUNDS>;
+    {% filter unroll("round", $ROUNDS) %}
+        slots[round] = tile.first_key + $item(thread, round).x;
+    {% endfilter %}
+    if !is_direct(tile) {
+        {% filter unroll("round", $ROUNDS) %}
+            slots[round] = key_slot(tile, min($item(thread, round).x, TILE - 1u));
+        {% endfilter %}
     }
+    var bytes: $Bytes;
+    {% filter unroll("round", $ROUNDS) %}
+        if $has_item(thread, round) {
+            bytes[round] = $fetch($row_address(work, slots[round]) + $slice_offset($item(thread, round).y));
+        }
+    {% endfilter %}
     return bytes;
 }
 
 // Stages values times `gain`. Returns a bound on their magnitude before the gain.
 fn $stage_tile(bytes: ptr<function, $Bytes>, thread: u32, gain: f32) -> f32 {
     var bound = 0.0;
-    for (var round = 0u; round < $ROUNDS; round++) {
+    {% filter unroll("round", $ROUNDS) %}
         if $has_item(thread, round) {
             let item = $item(thread, round);
-            for (var n = 0u; n < $SLICE_QUADS; n++) {
+            {% filter unroll("n", $SLICE_QUADS) %}
                 let block = $Block((*bytes)[round], n / 8u * $BLOCK_BYTES);
                 let at = $slice_quad(0u, n);
                 staged[item.x * PITCH + $staged_position(item.y, n)] = $halves(block, at, gain);
                 if n % 8u == 0u {
                     bound = max(bound, $bound(block, at));
                 }
-            }
+            {% endfilter %}
         }
-    }
+    {% endfilter %}
     return bound;
 }

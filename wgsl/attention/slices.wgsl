@@ -37,5 +37,7 @@ fn $slice_column(slice: u32, n: u32) -> u32 {
 }
 
 fn $row_address(work: Work, slot: u32) -> u32 {
-    return address(params.$layout, slot, work.kv_head, work.sequence);
+    // Masking changes nothing, but shows the compiler that rows are aligned.
+    let first = address(params.$layout, 0u, work.kv_head, work.sequence) & ~($ALIGNMENT - 1u);
+    return first + slot * (params.$layout.row & ~($ALIGNMENT - 1u));
 }

@@ -5,14 +5,13 @@
 // each weight fetched from workgroup memory serves four products. Every decoded element serves
 // all ROWS rows.
 //
+// A lane takes K_ROUNDS slices of a key and V_ROUNDS of a value, and so sums OWN_QUADS of each row.
+//
 // Needs  share_scores(row, key, rank, sums), which leaves PLANES partial sums of each score
 
-const K_ROUNDS = (k_SLICES + K_LANES - 1u) / K_LANES;
-const V_ROUNDS = (v_SLICES + V_LANES - 1u) / V_LANES;
+const K_TEAMS = THREADS / K_LANES;
 const V_TEAMS = THREADS / V_LANES;
 const QUERY_QUADS = k_LEN / 4u;
-// Quads of one output row that a thread sums.
-const OWN_QUADS = V_ROUNDS * v_SLICE_QUADS;
 
 // Scaled queries, in the order that makes a team's reads neighbours.
 var<workgroup> queries: array<vec4<f32>, ROWS * QUERY_QUADS>;
@@ -67,57 +66,62 @@ fn score_keys(work: Work, tile: Tile, key: u32, rank: u32) {
     for (var round = 0u; round < K_ROUNDS; round++) {
         let slice = rank + round * K_LANES;
         if k_SLICES % K_LANES == 0u || slice < k_SLICES {
-            for (var n = 0u; n < k_SLICE_QUADS; n++) {
+            {% filter unroll("n", k_SLICE_QUADS) %}
                 let by_element = transpose(k_four_quads(rows, slice, n));
-                for (var row = 0u; row < ROWS; row++) {
+                {% filter unroll("row", ROWS) %}
                     sums[row] = add_product(sums[row], by_element, queries[row * QUERY_QUADS + n * k_SLICES + slice]);
-                }
-            }
+                {% endfilter %}
+            {% endfilter %}
         }
     }
-    for (var row = 0u; row < ROWS; row++) {
+    {% filter unroll("row", ROWS) %}
         share_scores(row, key, rank, sums[row]);
-    }
+    {% endfilter %}
 }
 
 fn add_values(work: Work, tile: Tile, key: u32, rank: u32, sums: ptr<function, Sums>) {
     let rows = v_four_rows(work, tile, key);
-    for (var round = 0u; round < V_ROUNDS; round++) {
+    {% filter unroll("round", V_ROUNDS) %}
         // A lane past the row's end repeats the last slice, and its sums are never used.
         let slice = min(rank + round * V_LANES, v_SLICES - 1u);
-        for (var n = 0u; n < v_SLICE_QUADS; n++) {
+        {% filter unroll("n", v_SLICE_QUADS) %}
             let by_key = v_four_quads(rows, slice, n);
-            for (var row = 0u; row < ROWS; row++) {
+            {% filter unroll("row", ROWS) %}
                 let i = row * OWN_QUADS + round * v_SLICE_QUADS + n;
                 (*sums)[i] = add_product((*sums)[i], by_key, weights[row * KEY_QUADS + key / 4u]);
+            {% endfilter %}
+        {% endfilter %}
+    {% endfilter %}
+}
+
+// Adds up the teams' shares of the quads from number `first`, and writes them out.
+fn store_gathered(work: Work, thread: u32, first: u32) {
+    for (var item = thread; item < AT_ONCE * V_LANES; item += THREADS) {
+        let i = item / V_LANES;
+        let row = (first + i) / OWN_QUADS;
+        let own = (first + i) % OWN_QUADS;
+        let slice = item % V_LANES + own / v_SLICE_QUADS * V_LANES;
+        if row < ROWS && slice < v_SLICES {
+            var sum = vec4(0.0);
+            for (var team = 0u; team < V_TEAMS; team++) {
+                sum += read_pool(4u * (i * THREADS + team * V_LANES + item % V_LANES));
             }
+            store_output(work, row, v_slice_column(slice, own % v_SLICE_QUADS), sum * row_factors[row]);
         }
     }
 }
 
 // Adds up the teams' sums, as many at a time as the pool holds, and writes the output.
 fn store_sums(work: Work, thread: u32, sums: ptr<function, Sums>) {
-    const AT_ONCE = POOL / (4u * THREADS);
-    for (var first = 0u; first < ROWS * OWN_QUADS; first += AT_ONCE) {
-        for (var i = 0u; i < AT_ONCE; i++) {
+    {% filter unroll("turn", (ROWS * OWN_QUADS + AT_ONCE - 1) // AT_ONCE) %}
+        const first = turn * AT_ONCE;
+        {% filter unroll("i", AT_ONCE) %}
             write_pool(4u * (i * THREADS + thread), (*sums)[min(first + i, ROWS * OWN_QUADS - 1u)]);
-        }
+        {% endfilter %}
         workgroupBarrier();
-        for (var item = thread; item < AT_ONCE * V_LANES; item += THREADS) {
-            let i = item / V_LANES;
-            let row = (first + i) / OWN_QUADS;
-            let own = (first + i) % OWN_QUADS;
-            let slice = item % V_LANES + own / v_SLICE_QUADS * V_LANES;
-            if row < ROWS && slice < v_SLICES {
-                var sum = vec4(0.0);
-                for (var team = 0u; team < V_TEAMS; team++) {
-                    sum += read_pool(4u * (i * THREADS + team * V_LANES + item % V_LANES));
-                }
-                store_output(work, row, v_slice_column(slice, own % v_SLICE_QUADS), sum * row_factors[row]);
-            }
-        }
+        store_gathered(work, thread, first);
         workgroupBarrier();
-    }
+    {% endfilter %}
 }
 
 @compute @workgroup_size(THREADS)
@@ -141,8 +145,11 @@ fn main(
         let survey = survey_batch(work, walk, batch, thread);
         for (var remaining = survey.busy; remaining != 0u; remaining &= remaining - 1u) {
             let tile = next_tile(work, walk, batch, survey, remaining);
-            for (var key = 4u * (thread / K_LANES); key < TILE; key += 4u * THREADS / K_LANES) {
-                score_keys(work, tile, key, thread % K_LANES);
+            for (var first = 0u; first < TILE; first += 4u * K_TEAMS) {
+                let key = first + 4u * (thread / K_LANES);
+                if 4u * K_TEAMS <= TILE || key < TILE {
+                    score_keys(work, tile, key, thread % K_LANES);
+                }
             }
             workgroupBarrier();
             let logits = find_logits(work, tile, thread, total);
@@ -150,12 +157,15 @@ fn main(
             total = weigh(tile, thread, total, logits);
             workgroupBarrier();
             if must_rescale(tile) {
-                for (var i = 0u; i < ROWS * OWN_QUADS; i++) {
+                {% filter unroll("i", ROWS * OWN_QUADS) %}
                     sums[i] *= row_factors[i / OWN_QUADS];
-                }
+                {% endfilter %}
             }
-            for (var key = 4u * (thread / V_LANES); key < TILE; key += 4u * V_TEAMS) {
-                add_values(work, tile, key, thread % V_LANES, &sums);
+            for (var first = 0u; first < TILE; first += 4u * V_TEAMS) {
+                let key = first + 4u * (thread / V_LANES);
+                if 4u * V_TEAMS <= TILE || key < TILE {
+                    add_values(work, tile, key, thread % V_LANES, &sums);
+                }
             }
         }
     }

@@ -4,8 +4,8 @@
 // multiply-add then takes the 1024 away, and scales. Both of its products are exact.
 fn $floats(block: $Block, at: Quad) -> vec4<f32> {
     let codes = $codes(block, at);
-    let even = unpack2x16float((codes & 0x00ff00ffu) | 0x64006400u);
-    let odd = unpack2x16float(((codes >> 8u) & 0x00ff00ffu) | 0x64006400u);
+    let even = unpack2x16float((codes & 0x00ff00ffu) | params.two_1024s);
+    let odd = unpack2x16float(((codes >> 8u) & 0x00ff00ffu) | params.two_1024s);
     let scale = $scale(block, at);
     let shift = scale.offset - (1024.0 + $BIAS) * scale.factor;
     return fma(vec4(even, odd).xzyw, vec4(scale.factor), vec4(shift));

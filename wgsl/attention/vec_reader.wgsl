@@ -1,11 +1,15 @@
 // Reading K or V for the vec kernel, four keys at a time.
 
 fn $four_rows(work: Work, tile: Tile, key: u32) -> vec4<u32> {
+    var slots = tile.first_key + key + vec4(0u, 1u, 2u, 3u);
+    if !is_direct(tile) {
+        slots = vec4(key_slot(tile, key), key_slot(tile, key + 1u), key_slot(tile, key + 2u), key_slot(tile, key + 3u));
+    }
     return vec4(
-        $row_address(work, key_slot(tile, key)),
-        $row_address(work, key_slot(tile, key + 1u)),
-        $row_address(work, key_slot(tile, key + 2u)),
-        $row_address(work, key_slot(tile, key + 3u)),
+        $row_address(work, slots.x),
+        $row_address(work, slots.y),
+        $row_address(work, slots.z),
+        $row_address(work, slots.w),
     );
 }
 

@@ -119,11 +119,13 @@ fn live_bits(tile: Tile, key: u32) -> u32 {
     return (octets[tile.index * OCTETS + key / 8u] & 0xffu) >> (key % 8u);
 }
 
+// Whether the tile's slots are simply its keys, so that `key_slot` need not be asked.
+fn is_direct(tile: Tile) -> bool {
+    return !PAGED && !tile.edged;
+}
+
 // The slot to read for the tile's key number `key`.
 fn key_slot(tile: Tile, key: u32) -> u32 {
-    if !PAGED && !tile.edged {
-        return tile.first_key + key;
-    }
     let slot = (octets[tile.index * OCTETS + key / 8u] >> 8u) * 8u + key % 8u;
     return select(tile.anchor, slot, (live_bits(tile, key) & 1u) != 0u);
 }

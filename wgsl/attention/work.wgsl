@@ -1,9 +1,8 @@
 // What one workgroup attends to: ROWS output rows (HEADS heads of one KV head, times Q queries)
 // over one split of the keys.
 //
-// The grid's x and z number the groups of rows, and its y the splits.
-
-const ROWS = HEADS * Q;
+// The grid's x numbers the groups of rows that read one KV head, so that those are neighbours and
+// meet in the GPU's cache. Its y numbers the splits, and its z the KV heads of each sequence.
 
 // An operand's layout. Addresses wrap, so `base` can cancel whatever lies before the binding.
 struct Strided {
@@ -45,6 +44,11 @@ struct Params {
     alibi_heads: u32,
     add_sinks: u32,
     write_lse: u32,
+    head_groups: u32,
+    first_kv_head: u32,
+    kv_heads: u32,
+    // 1024.0 twice, as f16. A constant could not share an instruction with another.
+    two_1024s: u32,
 }
 
 struct Work {
@@ -68,29 +72,21 @@ struct Row {
 }
 
 fn address(operand: Strided, row: u32, head: u32, sequence: u32) -> u32 {
-    return operand.base + row * operand.row + head * operand.head + sequence * operand.sequence;
+    return (operand.base + head * operand.head + sequence * operand.sequence) + row * operand.row;
 }
 
 fn ceil_div(a: u32, b: u32) -> u32 {
     return (a + b - 1u) / b;
 }
 
-// Groups that read the same keys are neighbours, so that they meet in the GPU's cache.
 fn find_work(id: vec3<u32>, grid: vec3<u32>) -> Work {
-    let query_groups = ceil_div(params.queries.y - params.queries.x, Q);
-    let head_groups = ceil_div(min(params.group, params.heads.y - params.heads.x), HEADS);
-    let first_kv_head = params.heads.x / params.group;
-    let kv_heads = ceil_div(params.heads.y, params.group) - first_kv_head;
-    let by_head = (id.x + grid.x * id.z) / query_groups;
-    let by_kv_head = by_head / head_groups;
-
     var work: Work;
-    work.sequence = params.sequences.x + by_kv_head / kv_heads;
-    work.kv_head = first_kv_head + by_kv_head % kv_heads;
+    work.sequence = params.sequences.x + id.z / params.kv_heads;
+    work.kv_head = params.first_kv_head + id.z % params.kv_heads;
     let group = params.group * vec2(work.kv_head, work.kv_head + 1u);
     work.heads = vec2(max(group.x, params.heads.x), min(group.y, params.heads.y));
-    work.first_head = work.heads.x + by_head % head_groups * HEADS;
-    work.first_query = params.queries.x + (id.x + grid.x * id.z) % query_groups * Q;
+    work.first_head = work.heads.x + id.x % params.head_groups * HEADS;
+    work.first_query = params.queries.x + id.x / params.head_groups * Q;
     work.len = keys();
     if HAS_LENGTHS {
         work.len = min(work.len, lengths[params.lengths_base + work.sequence]);
@@ -100,9 +96,9 @@ fn find_work(id: vec3<u32>, grid: vec3<u32>) -> Work {
     return work;
 }
 
-// Whether the workgroup is one of the excess that folding the grid or cutting heads adds.
+// Whether the workgroup has no rows, as can happen where heads are cut inside a group.
 fn is_idle(work: Work) -> bool {
-    return work.sequence >= params.sequences.y || work.first_head >= work.heads.y;
+    return work.first_head >= work.heads.y;
 }
 
 fn find_row(work: Work, index: u32) -> Row {

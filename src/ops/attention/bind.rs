@@ -4,12 +4,11 @@ use std::sync::PoisonError;
 
 use super::cuts::{self, HEADS, Indexing, Job, Part, Placed, QUERIES, SEQUENCES, SLOTS};
 use super::merge::{self, Scratch, Target};
-use super::params::{Params, Strided};
+use super::params::{Params, Strided, head_groups, row_groups};
 use super::record::{BoundJob, BoundStage, Splitting};
 use super::{Attention, BoundAttention, Stage, shader};
 use crate::error::ensure;
 use crate::gpu::{Dispatch, Resource, Window};
-use crate::tuning::Config;
 use crate::{Region, Result};
 
 /// The operands of an attention call on the GPU, laid out as its descriptor says.
@@ -55,12 +54,9 @@ impl Attention {
     pub fn bind(&self, buffers: &AttentionBuffers) -> Result<BoundAttention> {
         let binder = Binder::new(self, buffers)?;
         let capabilities = self.context.capabilities();
-        let axis = u64::from(capabilities.limits.max_compute_workgroups_per_dimension);
-        // A job's heads can start and end inside a group, which may triple its workgroups.
-        let most_rows = |pieces: usize| (axis * axis / 3).min(self.scratch_rows() / pieces as u64);
         let desc = &self.desc;
         let whole = [0..desc.queries, 0..desc.heads, 0..desc.sequences, 0..self.layout.k.counts[0]];
-        let jobs = cuts::jobs(capabilities, &binder.operands(), whole, most_rows)?;
+        let jobs = cuts::jobs(capabilities, &binder.operands(), whole, |job| self.excess(job))?;
 
         let partials = |stage: &Stage, job: &Job| {
             job.pieces.len() as u64 * u64::from(self.most_splits(stage, job))
@@ -79,6 +75,24 @@ impl Attention {
         Ok(BoundAttention { desc: desc.clone(), stages: stages.collect::<Result<_>>()? })
     }
 
+    /// The axis along which `job` is too large for a grid, or for the scratch memory.
+    fn excess(&self, job: &Job) -> Option<usize> {
+        let limit = self.context.capabilities().limits.max_compute_workgroups_per_dimension;
+        let too_long = |side: usize| {
+            let groups =
+                |stage: &Stage| row_groups(&self.desc, &stage.choice.config, &job.part)[side];
+            self.stages.iter().any(|stage| groups(stage) > limit.into())
+        };
+        let too_many_rows =
+            cuts::rows(&job.part).saturating_mul(job.pieces.len() as u64) > self.scratch_rows();
+        let causes =
+            [(SEQUENCES, too_long(1)), (QUERIES, too_long(0)), (HEADS, too_long(0) || too_long(1))];
+        causes
+            .into_iter()
+            .find(|(axis, cause)| (*cause || too_many_rows) && job.part[*axis].len() > 1)
+            .map(|(axis, _)| axis)
+    }
+
     /// The most rows of partial results that one binding holds.
     fn scratch_rows(&self) -> u64 {
         let capabilities = self.context.capabilities();
@@ -95,21 +109,11 @@ impl Attention {
         }
     }
 
-    /// The workgroups that cover a part's rows once, as `find_work` numbers them.
-    fn row_groups(&self, config: &Config, part: &Part) -> u32 {
-        let group = self.desc.group();
-        let kv_heads = part[HEADS].end.div_ceil(group) - part[HEADS].start / group;
-        let head_groups = group.min(part[HEADS].len() as u32).div_ceil(config.heads);
-        (part[QUERIES].len() as u32).div_ceil(config.q)
-            * head_groups
-            * kv_heads
-            * part[SEQUENCES].len() as u32
-    }
-
     fn most_splits(&self, stage: &Stage, job: &Job) -> u32 {
         let config = &stage.choice.config;
         let room = self.scratch_rows() / (cuts::rows(&job.part) * job.pieces.len() as u64);
-        (config.workgroups / self.row_groups(config, &job.part))
+        let [x, z] = row_groups(&self.desc, config, &job.part);
+        ((u64::from(config.workgroups) / (x * z)) as u32)
             .min(self.desc.visible_keys(self.desc.keys).div_ceil(config.tile))
             .min(self.context.capabilities().limits.max_compute_workgroups_per_dimension)
             .min(room.try_into().unwrap_or(u32::MAX))
@@ -199,7 +203,6 @@ impl<'a> Binder<'a> {
 
     fn job(&self, stage: &Stage, job: &Job, scratch: &Scratch) -> Result<BoundJob> {
         let plan = self.plan;
-        let capabilities = plan.context.capabilities();
         let piece = |slots: &std::ops::Range<u32>| {
             let mut part = job.part.clone();
             part[SLOTS] = slots.clone();
@@ -250,10 +253,9 @@ impl<'a> Binder<'a> {
             })
         });
 
-        let groups = plan.row_groups(&stage.choice.config, &job.part);
-        let layers = groups.div_ceil(capabilities.limits.max_compute_workgroups_per_dimension);
         Ok(BoundJob {
-            row_groups: [groups.div_ceil(layers), layers],
+            row_groups: row_groups(&plan.desc, &stage.choice.config, &job.part)
+                .map(|count| count as u32),
             piece_starts: job.pieces.iter().map(|slots| slots.start).collect(),
             whole: whole.transpose()?,
             splitting: splitting.transpose()?,
@@ -279,6 +281,7 @@ impl<'a> Binder<'a> {
         let mask = self.mask.map(|mask| self.locate(&mask, part, 1)).transpose()?;
         let base = |table: &Option<Window>| table.as_ref().map_or(0, |window| window.skip / 4);
         let params = Params {
+            head_groups: head_groups(&self.plan.desc, &stage.choice.config, part),
             q: q.1,
             k: k.1,
             v: v.1,

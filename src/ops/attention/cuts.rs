@@ -116,26 +116,23 @@ fn split(part: &Part, axis: usize, at: u32) -> [Part; 2] {
     [before, after]
 }
 
-/// Cuts `whole` until every operand fits, and no job has more than `most_rows(pieces)` rows.
+/// Cuts `whole` until every operand fits. A job is halved for as long as `excess` names an axis of it.
 pub(super) fn jobs(
     capabilities: &Capabilities,
     operands: &[Placed<'_>],
     whole: Part,
-    most_rows: impl Fn(usize) -> u64,
+    excess: impl Fn(&Job) -> Option<usize>,
 ) -> Result<Vec<Job>> {
     let mut jobs = Vec::new();
     let mut pending = vec![whole];
     while let Some(part) = pending.pop() {
         let (axis, at) = match pieces(capabilities, operands, &part)? {
-            Ok(pieces) if rows(&part) <= most_rows(pieces.len()).max(1) => {
-                jobs.push(Job { part, pieces });
-                continue;
-            }
-            Ok(_) => {
-                let axis = [SEQUENCES, QUERIES]
-                    .into_iter()
-                    .find(|axis| part[*axis].len() > 1)
-                    .unwrap_or(HEADS);
+            Ok(pieces) => {
+                let job = Job { part: part.clone(), pieces };
+                let Some(axis) = excess(&job) else {
+                    jobs.push(job);
+                    continue;
+                };
                 (axis, part[axis].start.midpoint(part[axis].end))
             }
             Err(cut) => cut,

@@ -71,9 +71,11 @@ pub(super) struct Geometry {
     k: Slices,
     v: Slices,
     v_is_k: bool,
+    config: Config,
+    /// The head sizes.
+    lens: [u32; 2],
     side: u32,
     width: u32,
-    dim_groups: u32,
     staged_rows: u32,
     pitch: u32,
     score_pitch: u32,
@@ -112,9 +114,10 @@ impl Geometry {
             k: slices(desc.k_format, desc.dk),
             v: slices(desc.value_format(), desc.dv),
             v_is_k: desc.v_format.is_none(),
+            config: *config,
+            lens: [desc.dk, desc.dv],
             side,
             width,
-            dim_groups,
             staged_rows,
             pitch,
             score_pitch,
@@ -128,7 +131,12 @@ impl Geometry {
     }
 
     pub fn add_to(&self, shader: &mut Shader, layout: &Layout) {
-        for (prefix, slices, operand) in [("k_", self.k, &layout.k), ("v_", self.v, &layout.v)] {
+        let Self {
+            config: Config { threads, tile, ne: dim_groups, .. }, lens: [dk, dv], side, ..
+        } = *self;
+        for (prefix, slices, len, operand) in
+            [("k_", self.k, dk, &layout.k), ("v_", self.v, dv, &layout.v)]
+        {
             slices.add_to(
                 shader,
                 prefix,
@@ -137,6 +145,10 @@ impl Geometry {
             );
             let coded = slices.format.is_quantized();
             shader
+                .constant(
+                    &format!("{prefix}ROUNDS"),
+                    (tile * len).div_ceil(4 * slices.quads * threads),
+                )
                 .instantiate(
                     prefix,
                     if coded {
@@ -145,18 +157,25 @@ impl Geometry {
                         wgsl!("attention/matrix_f16")
                     },
                 )
-                .instantiate(prefix, wgsl!("attention/matrix_reader"));
+                .template(prefix, wgsl!("attention/matrix_reader"));
         }
+        let (rows, subgroups) = (self.config.q * self.config.heads, threads / self.width);
         shader
-            .matrices(self.side)
+            .matrices(side)
             .constant("WIDTH", self.width)
             .constant("V_IS_K", self.v_is_k)
-            .constant("DIM_GROUPS", self.dim_groups)
+            .constant("DIM_GROUPS", dim_groups)
+            .constant("ROW_TILES", rows.div_ceil(side))
+            .constant("PARTS", if 2 * rows <= side { 1 } else { 2 })
+            .constant("QUERY_ROUNDS", (rows * dk).div_ceil(4 * threads))
+            .constant("KEY_ROUNDS", tile * dim_groups / (side * subgroups))
+            .constant("OWN_K_STEPS", dk.div_ceil(side * dim_groups))
+            .constant("OWN_V_STEPS", if self.v_is_k { dk } else { dv }.div_ceil(side * subgroups))
             .constant("STAGED_ROWS", self.staged_rows)
             .constant("PITCH", self.pitch)
             .constant("SCORE_PITCH", self.score_pitch)
             .constant("POOL", self.pool)
             .constant("ADJACENT", 1)
-            .include(wgsl!("attention/matrix"));
+            .template("", wgsl!("attention/matrix"));
     }
 }

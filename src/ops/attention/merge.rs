@@ -76,13 +76,14 @@ struct Shape {
 
 impl Shape {
     fn threads(capabilities: &Capabilities) -> u32 {
-        1 << capabilities.max_threads().min(256).ilog2()
+        capabilities.threads(256)
     }
 
     /// The shader, up to the bindings of its partials.
     fn shader(self, capabilities: &Capabilities) -> Shader {
         let mut shader = Shader::new("wgquant merge", capabilities, Tier::Portable);
         shader
+            .unclamped(capabilities)
             .constant("THREADS", Self::threads(capabilities))
             .constant("LANES", self.lanes)
             .constant("AT_ONCE", AT_ONCE)

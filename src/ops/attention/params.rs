@@ -4,6 +4,7 @@ use bytemuck::{Pod, Zeroable};
 
 use super::cuts::{HEADS, Part, Placed, QUERIES, SEQUENCES, SLOTS};
 use crate::gpu::Window;
+use crate::tuning::Config;
 use crate::{AttentionDesc, Error, Result, Visibility};
 
 /// Mirrors `Strided` in `wgsl/attention/work.wgsl`.
@@ -67,12 +68,17 @@ pub(super) struct Params {
     pub alibi_heads: u32,
     pub add_sinks: u32,
     pub write_lse: u32,
+    pub head_groups: u32,
+    pub first_kv_head: u32,
+    pub kv_heads: u32,
+    pub two_1024s: u32,
 }
 
 impl Params {
     /// What follows from the descriptor and the part alone.
     pub fn new(desc: &AttentionDesc, part: &Part) -> Self {
         let mask = desc.mask.unwrap_or_default();
+        let kv_heads = kv_heads(desc, part);
         Self {
             ranges: [QUERIES, HEADS, SEQUENCES, SLOTS]
                 .map(|axis| [part[axis].start, part[axis].end]),
@@ -90,7 +96,29 @@ impl Params {
             softcap: desc.softcap,
             max_bias: desc.max_bias,
             alibi_heads: 1 << desc.heads.ilog2(),
+            first_kv_head: kv_heads.start,
+            kv_heads: kv_heads.len() as u32,
+            two_1024s: 0x6400_6400,
             ..Self::default()
         }
     }
+}
+
+/// The KV heads that a part's heads read.
+fn kv_heads(desc: &AttentionDesc, part: &Part) -> std::ops::Range<u32> {
+    part[HEADS].start / desc.group()..part[HEADS].end.div_ceil(desc.group())
+}
+
+/// The workgroups that share out one KV head's query heads.
+pub(super) fn head_groups(desc: &AttentionDesc, config: &Config, part: &Part) -> u32 {
+    desc.group().min(part[HEADS].len() as u32).div_ceil(config.heads)
+}
+
+/// The grid's x and z, which cover a part's rows once, as `find_work` numbers them.
+pub(super) fn row_groups(desc: &AttentionDesc, config: &Config, part: &Part) -> [u64; 2] {
+    let query_groups = part[QUERIES].len().div_ceil(config.q as usize) as u64;
+    [
+        query_groups * u64::from(head_groups(desc, config, part)),
+        kv_heads(desc, part).len() as u64 * part[SEQUENCES].len() as u64,
+    ]
 }

@@ -90,8 +90,10 @@ pub(super) fn assemble(
     };
     let mut shader = Shader::new("wgquant attention", capabilities, tier);
     shader
+        .unclamped(capabilities)
         .constant("Q", config.q)
         .constant("HEADS", config.heads)
+        .constant("ROWS", config.q * config.heads)
         .constant("THREADS", config.threads)
         .constant("TILE", config.tile)
         .constant("BATCH", batch(config))

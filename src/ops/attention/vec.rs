@@ -1,7 +1,7 @@
 //! The vec kernel's default knobs, and the constants that follow from them.
 
 use super::choose::{even_share, fill, halving};
-use super::shader::Slices;
+use super::shader::{Slices, shared_bytes};
 use crate::gpu::{Shader, Source, wgsl};
 use crate::problem::Layout;
 use crate::tuning::{Config, Kernel, Knobs};
@@ -75,6 +75,9 @@ pub(super) struct Geometry {
     k: Slices,
     v: Slices,
     k_lanes: u32,
+    k_rounds: u32,
+    v_rounds: u32,
+    threads: u32,
     v_lanes: u32,
     planes: u32,
     plane_pitch: u32,
@@ -91,10 +94,18 @@ impl Geometry {
         let (planes, plane_pitch) = (k_lanes / shuffled, rows * config.tile + 8);
         let other_floats = rows * (desc.dk + config.tile);
         // The output is gathered four quads a thread at a time, if the queries leave room.
-        let roomy = 8 * other_floats < capabilities.limits.max_compute_workgroup_storage_size / 2;
+        let roomy = 4 * (other_floats + 16 * config.threads) + shared_bytes(config)
+            <= capabilities.limits.max_compute_workgroup_storage_size;
+        let (k, v) = (
+            slices(desc.k_format, desc.dk, k_lanes),
+            slices(desc.value_format(), desc.dv, v_lanes),
+        );
         Self {
-            k: slices(desc.k_format, desc.dk, k_lanes),
-            v: slices(desc.value_format(), desc.dv, v_lanes),
+            k,
+            v,
+            k_rounds: desc.dk.div_ceil(4 * k.quads * k_lanes),
+            v_rounds: desc.dv.div_ceil(4 * v.quads * v_lanes),
+            threads: config.threads,
             k_lanes,
             v_lanes,
             planes,
@@ -123,6 +134,10 @@ impl Geometry {
         shader
             .constant("K_LANES", self.k_lanes)
             .constant("V_LANES", self.v_lanes)
+            .constant("K_ROUNDS", self.k_rounds)
+            .constant("V_ROUNDS", self.v_rounds)
+            .constant("OWN_QUADS", self.v_rounds * self.v.quads)
+            .constant("AT_ONCE", self.pool / (4 * self.threads))
             .constant("PLANES", self.planes)
             .constant("PLANE_PITCH", self.plane_pitch)
             .constant("POOL", self.pool)
@@ -131,6 +146,6 @@ impl Geometry {
             } else {
                 wgsl!("attention/vec_portable")
             })
-            .include(wgsl!("attention/vec"));
+            .template("", wgsl!("attention/vec"));
     }
 }

@@ -60,7 +60,7 @@ fn q_and_ne_change_the_shader_and_q_the_dispatch() {
         let plan = plan(context, &case.desc, &format!("q={q} ne=4 heads=1"));
         plan.bind(&plan.upload(&case.data()).unwrap()).unwrap().grids(301).unwrap()[0][0]
     };
-    assert_eq!([1, 2, 4].map(row_groups), [5 * 4, 3 * 4, 2 * 4]);
+    assert_eq!([1, 2, 4].map(row_groups), [5 * 2, 3 * 2, 2 * 2]);
 }
 
 #[test]
@@ -109,7 +109,7 @@ fn the_other_knobs_of_the_vec_kernel_are_right() {
     let case =
         sample(&AttentionDesc { queries: 3, ..AttentionDesc::new(7, 1, 96, 777, Format::Q5_1) });
     for knobs in [
-        "ne=32 value_ne=1 heads=7 q=1 threads=64 tile=256",
+        "ne=32 value_ne=1 heads=7 q=1 threads=64 tile=128",
         "ne=16 value_ne=32 heads=1 q=1 threads=32 tile=8 workgroups=1",
         "ne=8 value_ne=8 heads=2 q=3 threads=256 tile=16 workgroups=1000",
     ] {
@@ -122,7 +122,7 @@ fn the_other_knobs_of_the_vec_kernel_are_right() {
 #[test]
 fn the_matrix_kernel_runs_with_any_knobs_on_its_tier_and_is_refused_below() {
     let case =
-        sample(&AttentionDesc { queries: 5, ..AttentionDesc::new(6, 1, 192, 777, Format::Q4_0) });
+        sample(&AttentionDesc { queries: 5, ..AttentionDesc::new(6, 1, 64, 777, Format::Q4_0) });
     for context in device::tiers() {
         let capabilities = context.capabilities();
         if capabilities.tier < Tier::Matrices {
@@ -132,7 +132,7 @@ fn the_matrix_kernel_runs_with_any_knobs_on_its_tier_and_is_refused_below() {
             continue;
         }
         for knobs in [
-            "heads=1 q=1 threads=32 tile=32",
+            "heads=1 q=1 threads=64 tile=64",
             "heads=3 q=5 threads=64 ne=2 tile=32 workgroups=1",
             "heads=4 q=5 value_ne=2 tile=32",
         ] {
