@@ -16,11 +16,9 @@ pub use compare::{Comparison, Difference, compare};
 pub use error::{Error, Result};
 pub use format::Format;
 pub use gpu::{Capabilities, Context, Options, Region, Tier};
-pub use half;
 pub use ops::*;
-pub use {half, wgpu};
 pub use problem::{
     AttentionCase, AttentionData, AttentionDesc, AttentionOutput, CaseError, EMPTY_LOG_SUM_EXP,
     MaskDesc, Paging, Strides, Visibility,
 };
-pub use wgpu;
+pub use {half, wgpu};

@@ -1,19 +1,19 @@
 //! The operations. Each is planned once, bound once, and recorded as often as needed.
 
+mod attention;
 mod decoders;
 mod dequantize;
 mod launches;
 mod matvec;
-mod attention;
 mod quantize;
 mod rows;
 mod runs;
 
-pub use decoders::{Decoder, decoder_wgsl};
-pub use dequantize::{BoundDequantize, Dequantize, DequantizeBuffers, DequantizeDesc, Float};
-pub use matvec::{BoundMatvec, Matvec, MatvecBuffers, MatvecDesc};
 pub use attention::{
     Attention, AttentionBuffers, BoundAttention, BoundMerge, Merge, MergeBuffers, MergeDesc,
     Partial, PlanOptions,
 };
+pub use decoders::{Decoder, decoder_wgsl};
+pub use dequantize::{BoundDequantize, Dequantize, DequantizeBuffers, DequantizeDesc, Float};
+pub use matvec::{BoundMatvec, Matvec, MatvecBuffers, MatvecDesc};
 pub use quantize::{BoundQuantize, Quantize, QuantizeBuffers, QuantizeDesc};
