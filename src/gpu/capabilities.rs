@@ -2,8 +2,9 @@
 
 use std::fmt;
 use std::str::FromStr;
+use std::sync::Arc;
 
-use crate::tuning::AppleGpu;
+use crate::tuning::{AppleGpu, Profile};
 use crate::{Error, Result};
 
 /// Which optional GPU features kernels use. Every tier keeps the same numeric contract.
@@ -78,6 +79,8 @@ pub struct Capabilities {
     pub software: bool,
     /// The Apple SKU and family, which select rows of the tuning table.
     pub apple: AppleGpu,
+    /// Configurations measured on this device, which come before the table's.
+    pub profile: Option<Arc<Profile>>,
     /// The highest tier that the device has and that passed its probe.
     pub tier: Tier,
     /// The fewest lanes that a subgroup has; 1 on the portable tier.
@@ -99,6 +102,7 @@ impl Capabilities {
             backend,
             software: false,
             apple: crate::tuning::AppleSku::Generic.into(),
+            profile: None,
             tier: Tier::Portable,
             subgroup_width: 1,
             matrix_size: 0,

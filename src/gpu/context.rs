@@ -7,8 +7,8 @@ use std::sync::{Arc, Mutex};
 use std::task::{Poll, Waker};
 
 use super::kernel::MAX_IMMEDIATE_BYTES;
-use super::{Capabilities, Kernel, Options, probe, scalar};
-use crate::tuning::AppleGpu;
+use super::{Capabilities, Kernel, Options, metal, probe, scalar};
+use crate::tuning::{self, Profile};
 use crate::{Error, Result};
 
 /// A device, what it was found capable of, and its compiled kernels. Clones share them.
@@ -22,6 +22,8 @@ pub(super) struct Shared {
     device: wgpu::Device,
     queue: wgpu::Queue,
     info: wgpu::AdapterInfo,
+    /// Whether the caller named the SKU.
+    named_sku: bool,
     /// Compiled kernels, by their source.
     pub kernels: Mutex<HashMap<String, Kernel>>,
     /// The table that recorded scalars index. It also stands in for absent inputs.
@@ -46,7 +48,7 @@ impl Context {
         let info = adapter.get_info();
         let capabilities = Capabilities {
             software: info.device_type == wgpu::DeviceType::Cpu,
-            apple: options.sku.map_or_else(|| AppleGpu::from_adapter_name(&info.name), Into::into),
+            apple: options.sku.map_or_else(|| metal::identify(adapter), Into::into),
             immediate_bytes: if options.extras(&info, device.features()).is_empty() {
                 0
             } else {
@@ -60,12 +62,53 @@ impl Context {
             device: device.clone(),
             queue: queue.clone(),
             info,
+            named_sku: options.sku.is_some(),
             kernels: Mutex::default(),
         };
         let mut context = Self { shared: Arc::new(shared), capabilities: Arc::new(capabilities) };
         let offered = options.highest_tier(adapter, device.features());
         context.capabilities = Arc::new(probe::capabilities(&context, adapter, offered).await?);
-        Ok(context)
+        Ok(options.profile.iter().cloned().fold(context, Self::with_profile))
+    }
+
+    /// This context, with plans that take their configurations from `profile` where it has them.
+    ///
+    /// A profile of another device or of other kernels is left unused, and the log says why. So is
+    /// any profile if [`Options::sku`] asks for a SKU's rows.
+    #[must_use]
+    pub fn with_profile(mut self, profile: Profile) -> Self {
+        match profile.check(&self.device_key()) {
+            Err(error) => log::warn!("the profile is left unused: {error}"),
+            Ok(()) if self.shared.named_sku => {
+                log::warn!("the profile is left unused: a SKU's rows were asked for");
+            }
+            Ok(()) => Arc::make_mut(&mut self.capabilities).profile = Some(Arc::new(profile)),
+        }
+        self
+    }
+
+    /// What a profile is keyed by: the adapter's name, the back end, the tier and the workgroup
+    /// memory, as in `apple-m2_metal_subgroups_32k`. It is fit for a file's name.
+    pub fn device_key(&self) -> String {
+        let Capabilities { backend, tier, limits, .. } = self.capabilities();
+        let memory = limits.max_compute_workgroup_storage_size / 1024;
+        format!("{}_{backend}_{tier}_{memory}k", tuning::key(&self.shared.info.name))
+    }
+
+    /// The same device with no profile, and with compiled kernels of its own.
+    #[cfg_attr(target_family = "wasm", allow(clippy::arc_with_non_send_sync))]
+    pub(crate) fn detached(&self) -> Self {
+        let Shared { device, queue, info, named_sku, integers, .. } = &*self.shared;
+        let shared = Shared {
+            device: device.clone(),
+            queue: queue.clone(),
+            info: info.clone(),
+            named_sku: *named_sku,
+            kernels: Mutex::default(),
+            integers: integers.clone(),
+        };
+        let capabilities = Capabilities { profile: None, ..self.capabilities().clone() };
+        Self { shared: Arc::new(shared), capabilities: Arc::new(capabilities) }
     }
 
     /// The device.

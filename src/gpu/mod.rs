@@ -4,6 +4,7 @@ mod capabilities;
 mod context;
 pub(crate) mod decoder;
 mod kernel;
+mod metal;
 mod open;
 mod probe;
 mod region;

@@ -1,7 +1,7 @@
 //! Choosing an adapter and opening a device, for callers who have none of their own.
 
 use super::{Context, Tier};
-use crate::tuning::AppleSku;
+use crate::tuning::{AppleSku, Profile};
 use crate::{Error, Result};
 
 /// How to make a [`Context`]. The default takes the best that the device offers.
@@ -14,12 +14,18 @@ pub struct Options {
     pub sku: Option<AppleSku>,
     /// The limits that [`Context::open`] asks for, in place of the adapter's highest.
     pub limits: Option<wgpu::Limits>,
+    /// What the tuner found on this device, as for [`Context::with_profile`].
+    pub profile: Option<Profile>,
 }
 
 impl Options {
     /// No optional features and WebGPU's default limits.
     pub fn portable() -> Self {
-        Self { tier: Some(Tier::Portable), limits: Some(wgpu::Limits::default()), sku: None }
+        Self {
+            tier: Some(Tier::Portable),
+            limits: Some(wgpu::Limits::default()),
+            ..Self::default()
+        }
     }
 
     /// The features among those at hand that help on any tier but the portable one.

@@ -3,6 +3,8 @@
 mod bandwidth;
 mod inputs;
 mod timing;
+mod tune;
 
 pub use inputs::{repeat, rotation, sampled};
 pub use timing::{Timer, Timing};
+pub use tune::{Progress, TuneOptions, TunedCell, TunedTime, tune};

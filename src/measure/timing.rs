@@ -103,7 +103,7 @@ impl Timer {
 }
 
 /// The smallest advance that the clock shows. Browsers coarsen theirs to 0.1 ms or more.
-fn clock_step() -> Duration {
+pub(super) fn clock_step() -> Duration {
     let step = |_| {
         let start = Instant::now();
         std::iter::repeat_with(|| start.elapsed()).find(|elapsed| !elapsed.is_zero())
@@ -112,7 +112,7 @@ fn clock_step() -> Duration {
 }
 
 /// Submits `len` operations. Gives the time that recording took, and the moment of the submit.
-fn submit_chain(
+pub(super) fn submit_chain(
     context: &Context,
     len: u32,
     record: &mut impl FnMut(&mut wgpu::ComputePass<'_>, u32) -> Result<()>,
@@ -131,7 +131,7 @@ fn submit_chain(
 }
 
 /// Runs `len` operations. Gives the times that recording and running took.
-async fn run_chain(
+pub(super) async fn run_chain(
     context: &Context,
     len: u32,
     record: &mut impl FnMut(&mut wgpu::ComputePass<'_>, u32) -> Result<()>,

@@ -68,6 +68,8 @@ pub struct Knobs {
 pub enum Origin {
     /// The caller's knobs.
     Override,
+    /// The device's [`Profile`](super::Profile).
+    Profile,
     /// The Apple table, by this rule of its lookup.
     Table(Rule),
     /// Built-in rules.
@@ -87,6 +89,20 @@ pub struct Choice {
 }
 
 impl Knobs {
+    /// The configuration, if every knob is set.
+    pub(super) fn config(&self) -> Option<Config> {
+        Some(Config {
+            kernel: self.kernel?,
+            q: self.q?,
+            heads: self.heads?,
+            ne: self.ne?,
+            value_ne: self.value_ne?,
+            threads: self.threads?,
+            tile: self.tile?,
+            workgroups: self.workgroups?,
+        })
+    }
+
     fn numbers(&mut self) -> [(&'static str, &mut Option<u32>); 7] {
         [
             ("q", &mut self.q),
@@ -194,6 +210,7 @@ impl fmt::Display for Choice {
         write!(f, "{} (", self.config)?;
         match self.origin {
             Origin::Override => write!(f, "override")?,
+            Origin::Profile => write!(f, "profile")?,
             Origin::Table(rule) => write!(f, "Apple table, {rule}")?,
             Origin::Default => write!(f, "default")?,
         }

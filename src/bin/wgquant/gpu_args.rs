@@ -3,6 +3,8 @@
 use wgquant::tuning::AppleSku;
 use wgquant::{Context, Options, Tier};
 
+use crate::profile_cache::ProfileCache;
+
 #[derive(Clone, Debug, Default, clap::Args)]
 pub struct GpuArgs {
     /// Use no optional features, and WebGPU's default limits
@@ -17,8 +19,18 @@ pub struct GpuArgs {
 }
 
 impl GpuArgs {
-    /// Opens the adapter that wgpu's environment variables choose.
+    /// [`Self::open_untuned`], with the profile that `wgquant tune` saved, if there is a usable one.
     pub fn open(&self) -> wgquant::Result<Context> {
+        let context = self.open_untuned()?;
+        let cache = ProfileCache::of(&context).ok().filter(|_| self.sku.is_none());
+        let saved = cache.and_then(|cache| {
+            cache.read().inspect_err(|error| log::warn!("{error:#}")).ok().flatten()
+        });
+        Ok(saved.into_iter().fold(context, Context::with_profile))
+    }
+
+    /// Opens the adapter that wgpu's environment variables choose.
+    pub fn open_untuned(&self) -> wgquant::Result<Context> {
         let options = match self.portable {
             true => Options::portable(),
             false => Options { tier: self.tier, ..Options::default() },

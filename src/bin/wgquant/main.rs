@@ -15,6 +15,8 @@ mod gpu_args;
 mod info;
 mod output;
 mod pick;
+mod profile_cache;
+mod tune;
 
 use std::io::{self, Write};
 use std::process::ExitCode;
@@ -39,6 +41,8 @@ enum Command {
     Info(info::Args),
     /// Look up the Apple table's (Q, NE) for a shape. Needs no GPU.
     Pick(pick::Args),
+    /// Find this device's fastest attention configurations, and save them for the other commands.
+    Tune(tune::Args),
 }
 
 fn main() -> ExitCode {
@@ -48,6 +52,7 @@ fn main() -> ExitCode {
         Command::Bench(args) => bench::run(&args),
         Command::Info(args) => info::run(&args),
         Command::Pick(args) => pick::run(&args),
+        Command::Tune(args) => tune::run(&args),
     };
     result.map_or_else(|error| report(&error), |()| ExitCode::SUCCESS)
 }

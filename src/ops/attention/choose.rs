@@ -1,7 +1,7 @@
-//! Where a configuration comes from: the caller, the Apple table, or rules.
+//! Where a configuration comes from: the caller, a profile, the Apple table, or rules.
 
 use super::{matrix, shader, vec};
-use crate::tuning::{self, Choice, Config, Kernel, Knobs, Origin, Pick};
+use crate::tuning::{self, Choice, Config, Entry, Kernel, Knobs, Origin, Pick, Shape};
 use crate::{AttentionDesc, Capabilities, Result};
 
 /// The configuration for `keys` visible keys. `desc` is valid.
@@ -14,6 +14,9 @@ pub(super) fn choose(
     let complete = |knobs: &Knobs| complete(capabilities, desc, keys, knobs);
     let choice = |config, origin, fell_back| Choice { config, origin, fell_back };
     let overridden = *knobs != Knobs::default();
+    if !overridden && let Some(config) = tuned(capabilities, desc, keys) {
+        return Ok(choice(config, Origin::Profile, false));
+    }
     if !capabilities.apple.is_apple() || knobs.kernel == Some(Kernel::Matrix) {
         return Ok(choice(
             complete(knobs)?,
@@ -35,6 +38,24 @@ pub(super) fn choose(
         Err(_) => {
             Ok(choice(complete(&under_knobs(tuning::baseline(desc.dk, desc.dv)))?, origin, true))
         }
+    }
+}
+
+/// The profile's configuration, if it has one that can run here.
+fn tuned(capabilities: &Capabilities, desc: &AttentionDesc, keys: u32) -> Option<Config> {
+    let Entry::Tuned(config) = capabilities.profile.as_ref()?.get(&desc.into(), keys) else {
+        return None;
+    };
+    let unused = |error: &_| log::warn!("the profile's entry {config} is left unused: {error}");
+    shader::check(capabilities, desc, &config).inspect_err(unused).ok().map(|()| config)
+}
+
+impl From<&AttentionDesc> for Shape {
+    fn from(desc: &AttentionDesc) -> Self {
+        let &AttentionDesc {
+            k_format, v_format, dk, dv, heads, kv_heads, queries, sequences, ..
+        } = desc;
+        Self { k_format, v_format, dk, dv, heads, kv_heads, queries, sequences }
     }
 }
 

@@ -47,7 +47,11 @@ pub fn cramped() -> &'static Context {
             max_compute_workgroups_per_dimension: 8,
             ..Default::default()
         };
-        open(&Options { tier: Some(best().capabilities().tier), limits: Some(limits), sku: None })
+        open(&Options {
+            tier: Some(best().capabilities().tier),
+            limits: Some(limits),
+            ..Options::default()
+        })
     });
     &CRAMPED
 }

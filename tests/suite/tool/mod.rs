@@ -10,6 +10,8 @@ use std::process::{Command, Output};
 pub fn wgquant(args: impl IntoIterator<Item = impl AsRef<OsStr>>) -> Command {
     let mut command = Command::new(env!("CARGO_BIN_EXE_wgquant"));
     command.args(args).env_remove("RUST_LOG");
+    // The user's own profiles stay out of the tests.
+    command.env("XDG_CACHE_HOME", std::env::temp_dir().join("wgquant-tests-have-no-cache"));
     command
 }
 

@@ -39,6 +39,9 @@ pub struct Args {
     /// Time these formats, in place of the grid's
     #[arg(long, value_name = "FORMAT", value_delimiter = ',')]
     format: Vec<Format>,
+    /// Use the profile that `wgquant tune` saved for this device
+    #[arg(long, conflicts_with = "sku")]
+    profile: bool,
     #[command(flatten)]
     gpu: GpuArgs,
     #[command(flatten)]
@@ -93,7 +96,9 @@ pub fn run(args: &Args) -> Result<()> {
     let csv = args.csv.as_deref().map(|path| Output::create(path, args.against.as_slice()));
     let csv = csv.transpose()?;
 
-    let context = args.gpu.open()?;
+    let context = if args.profile { args.gpu.open()? } else { args.gpu.open_untuned()? };
+    let tuned = context.capabilities().profile.is_some();
+    ensure!(tuned == args.profile, "this device has no usable profile; run `wgquant tune`");
     let timer = Timer { warm_up: Duration::from_millis(args.warm_up.into()), ..Timer::default() };
     let bandwidth = || pollster::block_on(timer.copy_bandwidth(&context));
     let mut report = Report::start(&context, bandwidth()?, peers)?;

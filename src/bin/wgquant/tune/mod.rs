@@ -1,0 +1,161 @@
+//! `wgquant tune`: measures this device's best attention configurations, and keeps them as its profile.
+
+mod shapes;
+
+use std::io::{self, Write};
+use std::time::{Duration, Instant};
+
+use anyhow::{Context as _, Result, ensure};
+use indicatif::{ProgressBar, ProgressStyle};
+use wgquant::Context;
+use wgquant::measure::{self, Progress, TuneOptions, TunedCell, TunedTime};
+use wgquant::tuning::{Entry, Knobs, Profile, Row, Shape};
+
+use crate::gpu_args::GpuArgs;
+use crate::profile_cache::ProfileCache;
+
+#[derive(clap::Args)]
+pub struct Args {
+    #[command(flatten)]
+    shapes: shapes::Args,
+    /// The most time to take; tuning ends sooner if it has converged
+    #[arg(long, value_name = "SECONDS", default_value_t = 60, value_parser = clap::value_parser!(u32).range(1..))]
+    budget: u32,
+    /// Start the search here, not at the defaults and the profile: "kernel=vec,threads=32"
+    #[arg(long, value_name = "KNOBS")]
+    start: Option<Knobs>,
+    /// Print the profile's (Q, NE) as rows of the Apple table, after any tuning
+    #[arg(long)]
+    export: bool,
+    /// Print the profile, after any tuning
+    #[arg(long, conflicts_with = "export")]
+    show: bool,
+    #[command(flatten)]
+    gpu: GpuArgs,
+}
+
+pub fn run(args: &Args) -> Result<()> {
+    let began = Instant::now();
+    let (shapes, keys) = args.shapes.resolve()?;
+    let prints = args.export || args.show;
+    ensure!(
+        prints || !shapes.is_empty(),
+        "name what to tune: --model, --heads with --dk, or --grid"
+    );
+    let context = args.gpu.open_untuned()?;
+    let cache = ProfileCache::of(&context)?;
+    let profile = if shapes.is_empty() {
+        cache
+            .read()?
+            .with_context(|| format!("there is no profile at {:?}; tune first", cache.path))?
+    } else {
+        let options = TuneOptions {
+            budget: Duration::from_secs(args.budget.into()).saturating_sub(began.elapsed()),
+            keys: keys.unwrap_or(TuneOptions::default().keys),
+            start: args.start.unwrap_or_default(),
+            resume: args.shapes.grid,
+        };
+        // Winners over a named SKU's rows need not beat this device's own defaults.
+        let cache = args.gpu.sku.is_none().then_some(&cache);
+        // Rows and profiles go to the standard output alone, so that they can be redirected.
+        let report: &mut dyn Write = if prints { &mut io::stderr() } else { &mut io::stdout() };
+        tune(context.clone(), &shapes, &options, cache, report)?
+    };
+    if args.show {
+        write!(io::stdout(), "{profile}")?;
+    } else if args.export {
+        let rows = profile.rows(context.capabilities().apple);
+        if rows.is_empty() {
+            log::warn!("the profile has nothing that the table can express");
+        }
+        outln!("{}", Row::CSV_HEADER)?;
+        rows.iter().try_for_each(|row| outln!("{row}"))?;
+    }
+    Ok(())
+}
+
+/// Tunes, and saves each shape in `cache` as soon as it is done.
+fn tune(
+    mut context: Context,
+    shapes: &[Shape],
+    options: &TuneOptions,
+    cache: Option<&ProfileCache>,
+    report: &mut dyn Write,
+) -> Result<Profile> {
+    let began = Instant::now();
+    if let Some(cache) = cache {
+        // This also finds a file that cannot be written before any time is spent.
+        context = context.with_profile(cache.update(|_| {})?);
+    }
+    writeln!(report, "Tuning {}", context.device_key())?;
+    let style = ProgressStyle::with_template("{wide_bar} {elapsed} {msg}")?;
+    let bar = ProgressBar::new(options.budget.as_secs()).with_style(style);
+    let (mut outcome, mut tried, mut measured) = (Ok(()), 0, 0);
+    let profile =
+        pollster::block_on(measure::tune(&context, shapes, options, |event| match event {
+            Progress::Searching { kernels, elapsed, .. } => {
+                tried = kernels;
+                bar.set_position(elapsed.as_secs());
+                bar.set_message(format!("{kernels} kernels"));
+            }
+            Progress::Tuned { shape, cells } => {
+                measured += cells.len();
+                let add = |profile: &mut Profile| {
+                    cells.iter().for_each(|cell| profile.set(*shape, cell.from_keys, cell.entry));
+                };
+                let step = bar.suspend(|| {
+                    cache.map(|cache| cache.update(add)).transpose()?;
+                    anyhow::Ok(describe(report, shape, tried, cells)?)
+                });
+                outcome = std::mem::replace(&mut outcome, Ok(())).and(step);
+            }
+            _ => {}
+        }));
+    bar.finish_and_clear();
+    let profile = outcome.and(Ok(profile?))?;
+
+    let known = shapes.iter().filter(|shape| profile.shapes().any(|known| known == *shape)).count();
+    let (all, seconds) = (shapes.len(), began.elapsed().as_secs_f64());
+    ensure!(
+        measured > 0 || (options.resume && known == all),
+        "nothing could be measured on this device in that time; raise --budget"
+    );
+    writeln!(
+        report,
+        "Measured {measured} cells in {seconds:.1} s. The profile has {known} of {all} shapes."
+    )?;
+    match cache {
+        Some(cache) => {
+            writeln!(report, "Saved in {}", crate::printable(&cache.path.to_string_lossy()))?
+        }
+        None => writeln!(report, "Not saved, since --sku changes the defaults.")?,
+    }
+    Ok(profile)
+}
+
+fn describe(
+    out: &mut dyn Write,
+    shape: &Shape,
+    kernels: usize,
+    cells: &[TunedCell],
+) -> io::Result<()> {
+    writeln!(out, "{shape} ({kernels} kernels tried)")?;
+    for cell in cells {
+        match cell.entry {
+            Entry::Tuned(config) => writeln!(out, "  from {} keys: {config}", cell.from_keys)?,
+            _ => writeln!(
+                out,
+                "  from {} keys: the default stays, {}",
+                cell.from_keys, cell.default
+            )?,
+        }
+        for &TunedTime { keys, default_micros: old, tuned_micros: new, .. } in &cell.times {
+            let gain = old / new;
+            writeln!(
+                out,
+                "  {keys:>9} keys  default {old:>9.1} µs  tuned {new:>9.1} µs  {gain:.2}x"
+            )?;
+        }
+    }
+    Ok(())
+}

@@ -1,0 +1,25 @@
+//! What Metal knows of a GPU and wgpu does not pass on.
+
+use crate::tuning::AppleGpu;
+
+/// The SKU by the adapter's name, and the family by Metal's word where there is one. A chip that
+/// no table lists then still gets its family's rows.
+pub(super) fn identify(adapter: &wgpu::Adapter) -> AppleGpu {
+    let named = AppleGpu::from_adapter_name(&adapter.get_info().name);
+    AppleGpu { family: family(adapter).unwrap_or(named.family), ..named }
+}
+
+/// The `N` of the highest `MTLGPUFamilyApple<N>` that the adapter supports.
+#[cfg(target_vendor = "apple")]
+fn family(adapter: &wgpu::Adapter) -> Option<u32> {
+    use objc2_metal::{MTLDevice, MTLGPUFamily};
+    // SAFETY: the device is only asked questions, while the guard keeps it alive.
+    let metal = unsafe { adapter.as_hal::<wgpu::hal::api::Metal>() }?;
+    // Family N has the raw value 1000 + N, and Metal denies those that it does not know.
+    (1..=32).rev().find(|n| metal.raw_device().supportsFamily(MTLGPUFamily(1000 + *n as isize)))
+}
+
+#[cfg(not(target_vendor = "apple"))]
+fn family(_: &wgpu::Adapter) -> Option<u32> {
+    None
+}

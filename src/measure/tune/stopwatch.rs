@@ -1,0 +1,160 @@
+//! Times relative to the default's, on a clock that may drift, step coarsely or stand still.
+
+use std::time::Duration;
+
+use crate::tuning::{Config, Knobs};
+use crate::{Error, Result};
+
+/// The shortest chain worth timing, in time and in steps of the clock.
+const SHORTEST: (Duration, u32) = (Duration::from_millis(1), 50);
+/// The most calls in a chain.
+const MAX_CHAIN: u32 = 1 << 13;
+/// Configurations that are timed between two timings of the default.
+const BETWEEN_ANCHORS: usize = 5;
+/// If those two differ by more than this factor, what lies between is timed again.
+const MAX_DRIFT: f64 = 1.06;
+const ATTEMPTS: u32 = 3;
+
+/// One shape on one device, as the search sees it. Tests put a model in its place.
+pub(super) trait Bench {
+    /// The time since the work on this shape began.
+    fn now(&self) -> Duration;
+    /// The least time that [`Bench::run`] tells from zero.
+    fn clock_step(&self) -> Duration;
+    /// How many kernels compile in the time of one.
+    fn parallelism(&self) -> usize;
+    /// What a plan without a profile makes of `knobs`.
+    fn choose(&self, keys: u32, knobs: &Knobs) -> Result<Config>;
+    /// Compiles kernels ahead of their use, and leaves the device at its full clock.
+    async fn compile(&mut self, configs: &[Config]) -> Result<()>;
+    /// Whether `config` compiles and gives the reference's answer.
+    async fn is_right(&mut self, config: &Config) -> Result<bool>;
+    /// The time of a chain of calls.
+    async fn run(&mut self, config: &Config, keys: u32, chain: u32) -> Result<Duration>;
+}
+
+/// Why a phase of the search ends early.
+pub(super) enum Stop {
+    OutOfTime,
+    Failed(Error),
+}
+
+impl From<Error> for Stop {
+    fn from(error: Error) -> Self {
+        Self::Failed(error)
+    }
+}
+
+/// The result of a phase, or `None` if its time ran out.
+pub(super) fn in_time<T>(result: Result<T, Stop>) -> Result<Option<T>> {
+    match result {
+        Ok(value) => Ok(Some(value)),
+        Err(Stop::OutOfTime) => Ok(None),
+        Err(Stop::Failed(error)) => Err(error),
+    }
+}
+
+/// A key count, with a chain long enough to time there.
+#[derive(Clone, Copy)]
+pub(super) struct Point {
+    pub keys: u32,
+    pub default: Config,
+    pub chain: u32,
+    /// What the default's chain took.
+    pub took: Duration,
+}
+
+/// Timings at one point.
+pub(super) struct Relative {
+    pub default_micros: f64,
+    /// Each configuration's time over the default's. It is infinite if the clock never settled.
+    pub ratios: Vec<f64>,
+}
+
+pub(super) struct Stopwatch<'a, B> {
+    pub bench: &'a mut B,
+    /// Nothing is begun that would end after this.
+    pub deadline: Duration,
+}
+
+impl<B: Bench> Stopwatch<'_, B> {
+    /// Requires there to be time for something that takes `cost`.
+    pub fn afford(&self, cost: Duration) -> Result<(), Stop> {
+        if self.bench.now() + cost < self.deadline { Ok(()) } else { Err(Stop::OutOfTime) }
+    }
+
+    /// Lengthens a chain until the clock resolves it. `None` if it never does.
+    pub async fn calibrate(&mut self, default: Config, keys: u32) -> Result<Option<Point>, Stop> {
+        let shortest = SHORTEST.0.max(self.bench.clock_step() * SHORTEST.1);
+        let mut point = Point { keys, default, chain: 1, took: Duration::ZERO };
+        while point.chain <= MAX_CHAIN {
+            point.took = self.time(&default, &point).await?;
+            if point.took >= shortest {
+                return Ok(Some(point));
+            }
+            let growth = (1.1 * shortest.div_duration_f64(point.took)).min(4.0);
+            point.chain = (f64::from(point.chain) * growth).ceil() as u32;
+        }
+        Ok(None)
+    }
+
+    /// The median, over `rounds`, of each configuration's time relative to the default's.
+    pub async fn compare(
+        &mut self,
+        configs: &[Config],
+        point: &Point,
+        rounds: usize,
+    ) -> Result<Relative, Stop> {
+        let mut anchors = Vec::new();
+        let mut ratios = vec![Vec::new(); configs.len()];
+        for _ in 0..rounds {
+            let groups = configs.chunks(BETWEEN_ANCHORS).zip(ratios.chunks_mut(BETWEEN_ANCHORS));
+            for (configs, ratios) in groups {
+                let Some((anchor, times)) = self.between_anchors(configs, point).await? else {
+                    continue;
+                };
+                anchors.push(anchor);
+                ratios.iter_mut().zip(times).for_each(|(all, time)| all.push(time / anchor));
+            }
+        }
+        Ok(Relative {
+            default_micros: median(anchors) * 1e6 / f64::from(point.chain),
+            ratios: ratios.into_iter().map(median).collect(),
+        })
+    }
+
+    /// The default's time and those of `configs`, in seconds, if the clock holds still for long enough.
+    async fn between_anchors(
+        &mut self,
+        configs: &[Config],
+        point: &Point,
+    ) -> Result<Option<(f64, Vec<f64>)>, Stop> {
+        let mut before = self.time(&point.default, point).await?.as_secs_f64();
+        for _ in 0..ATTEMPTS {
+            let mut times = Vec::new();
+            for config in configs {
+                times.push(self.time(config, point).await?.as_secs_f64());
+            }
+            let after = self.time(&point.default, point).await?.as_secs_f64();
+            if before.max(after) < MAX_DRIFT * before.min(after) && !times.contains(&0.0) {
+                return Ok(Some((before.midpoint(after), times)));
+            }
+            before = after;
+        }
+        Ok(None)
+    }
+
+    /// The lesser of two timings, since a disturbance only ever adds.
+    async fn time(&mut self, config: &Config, point: &Point) -> Result<Duration, Stop> {
+        self.afford(point.took)?;
+        let first = self.bench.run(config, point.keys, point.chain).await?;
+        self.afford(first)?;
+        Ok(first.min(self.bench.run(config, point.keys, point.chain).await?))
+    }
+}
+
+/// The upper median, or infinity if there are no values.
+fn median(mut values: Vec<f64>) -> f64 {
+    values.sort_by(f64::total_cmp);
+    values.get(values.len() / 2).copied().unwrap_or(f64::INFINITY)
+}

@@ -1,0 +1,1 @@
+//! The search against a model of a GPU.
