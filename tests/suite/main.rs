@@ -9,6 +9,7 @@ mod gguf_reader;
 mod gguf_refusals;
 mod matvec;
 mod measure;
+mod profiles;
 mod quantize;
 mod support;
 #[cfg(feature = "cli")]

@@ -33,11 +33,14 @@ pub(super) struct Task {
 }
 
 /// A KV bucket under search.
+#[derive(Default)]
 struct Cell {
     from_keys: u32,
     points: Vec<Point>,
     trials: Vec<Trial>,
     leaders: BTreeMap<Kernel, Trial>,
+    /// Kernels that have had their fine scan.
+    scanned: HashSet<Knobs>,
 }
 
 #[derive(Clone, Copy)]
@@ -126,7 +129,7 @@ async fn open_cells(
             per_key = point.took.as_secs_f64() / f64::from(point.chain) / f64::from(keys);
             points.push(point);
         }
-        cells.push(Cell { from_keys, points, trials: Vec::new(), leaders: BTreeMap::new() });
+        cells.push(Cell { from_keys, points, ..Cell::default() });
     }
     Ok(())
 }
@@ -161,6 +164,10 @@ async fn explore(
                     break;
                 }
             }
+        }
+        // The next kernels then start from a count that fills the device.
+        for cell in cells.iter_mut() {
+            cell.scan_workgroups(watch, 0).await?;
         }
     }
 }
@@ -210,15 +217,16 @@ impl Cell {
         let lag = |timed: &[(Config, f64)]| leader.map_or(1.0, |l| timed[0].1 / l.middle);
         // As many threads in all as the leader has.
         let alike = leader.map(|l| l.config.workgroups * l.config.threads / config.threads);
-        let mut counts = vec![config.workgroups, config.workgroups / 2];
+        let ruled = watch.bench.choose(self.from_keys, &kernel_of(&config)).unwrap_or(config);
+        let mut counts = vec![config.workgroups, ruled.workgroups];
         counts.extend(alike);
         let mut timed = Vec::new();
         self.time_counts(watch, config, counts, &mut timed).await?;
         if timed.is_empty() || timed[0].1.is_infinite() {
             return Ok(true);
         }
-        if lag(&timed) < 1.25 {
-            let counts = [1, 3, 5, 6, 8].map(|quarters| timed[0].0.workgroups * quarters / 4);
+        if lag(&timed) < 1.35 {
+            let counts = [2, 3, 5, 6, 8].map(|quarters| timed[0].0.workgroups * quarters / 4);
             self.time_counts(watch, config, counts, &mut timed).await?;
         }
         if lag(&timed) < 1.1 {
@@ -234,9 +242,17 @@ impl Cell {
         rank: usize,
     ) -> Result<(), Stop> {
         let Some(&config) = self.finalists().get(rank) else { return Ok(()) };
-        let step = |step: i32| f64::from(config.workgroups) * (f64::from(step) / 8.0).exp2();
+        if !self.scanned.insert(kernel_of(&config)) {
+            return Ok(());
+        }
         let mut timed = Vec::new();
-        self.time_counts(watch, config, (-8..=8).map(|n| step(n) as u32), &mut timed).await?;
+        // Speed grows up to a whole wave and drops after it, so the finer steps only go up.
+        for (steps, in_an_octave) in [(-8..=8, 8.0), (1..=5, 48.0)] {
+            let best = timed.first().map_or(config, |&(best, _)| best).workgroups;
+            let count = |step: i32| f64::from(best) * (f64::from(step) / in_an_octave).exp2();
+            self.time_counts(watch, config, steps.map(|step| count(step) as u32), &mut timed)
+                .await?;
+        }
         timed.retain(|(_, ratio)| ratio.is_finite());
         self.score(watch, &timed[..timed.len().min(8)]).await
     }

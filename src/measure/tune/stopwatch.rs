@@ -14,6 +14,8 @@ const BETWEEN_ANCHORS: usize = 5;
 /// If those two differ by more than this factor, what lies between is timed again.
 const MAX_DRIFT: f64 = 1.06;
 const ATTEMPTS: u32 = 3;
+/// A candidate that takes this many times as long as the default gets no whole chain.
+const HOPELESS: u32 = 8;
 
 /// One shape on one device, as the search sees it. Tests put a model in its place.
 pub(super) trait Bench {
@@ -133,7 +135,7 @@ impl<B: Bench> Stopwatch<'_, B> {
         for _ in 0..ATTEMPTS {
             let mut times = Vec::new();
             for config in configs {
-                times.push(self.time(config, point).await?.as_secs_f64());
+                times.push(self.time_candidate(config, point).await?.as_secs_f64());
             }
             let after = self.time(&point.default, point).await?.as_secs_f64();
             if before.max(after) < MAX_DRIFT * before.min(after) && !times.contains(&0.0) {
@@ -142,6 +144,19 @@ impl<B: Bench> Stopwatch<'_, B> {
             before = after;
         }
         Ok(None)
+    }
+
+    /// [`Self::time`], estimated from part of the chain if that shows `config` to be hopeless.
+    async fn time_candidate(&mut self, config: &Config, point: &Point) -> Result<Duration, Stop> {
+        let part = Point { chain: point.chain / HOPELESS, ..*point };
+        self.afford(point.took)?;
+        if part.chain > 0 && self.bench.run(config, part.keys, part.chain).await? > point.took {
+            let took = self.time(config, &part).await?;
+            if took > point.took {
+                return Ok(took * point.chain / part.chain);
+            }
+        }
+        self.time(config, point).await
     }
 
     /// The lesser of two timings, since a disturbance only ever adds.

@@ -1,1 +1,227 @@
-//! The search against a model of a GPU.
+//! The search against a model of a large GPU, on a clock that the tests control.
+
+use std::collections::HashSet;
+use std::time::Duration;
+
+use super::moves::kernel_of;
+use super::search::{Task, search};
+use super::stopwatch::Bench;
+use super::{TuneOptions, TunedCell, queue};
+use crate::error::ensure;
+use crate::tuning::{Config, Entry, Kernel, Knobs, Profile, Shape};
+use crate::{AttentionDesc, Format, Result};
+
+const DEFAULT: Config = Config {
+    kernel: Kernel::Vec,
+    q: 1,
+    heads: 4,
+    ne: 4,
+    value_ne: 4,
+    threads: 128,
+    tile: 128,
+    workgroups: 528,
+};
+/// No single step leads here from the default, and the model's 114 multiprocessors are not 132.
+const BEST: Config = Config { threads: 256, tile: 256, value_ne: 8, workgroups: 228, ..DEFAULT };
+
+/// Microseconds of a call.
+fn ridge(config: &Config, keys: u32) -> f64 {
+    let away = |a: u32, b: u32| (f64::from(a) / f64::from(b)).log2().abs();
+    let slowness = (1.0 + 0.5 * away(config.threads, config.tile))
+        * (1.0 + 0.15 * away(config.threads, BEST.threads))
+        * (1.0 + 0.2 * away(config.ne, BEST.ne))
+        * (1.0 + 0.1 * away(config.value_ne, BEST.value_ne))
+        * (1.0 + 0.4 * away(config.heads, BEST.heads));
+    let wave = 114 * (512 / config.threads).max(1);
+    let idle = f64::from(config.workgroups.next_multiple_of(wave)) / f64::from(config.workgroups);
+    3.0 + (2.0 + f64::from(keys) / 1500.0) * slowness * idle + f64::from(config.workgroups) / 500.0
+}
+
+struct Model {
+    /// True time, in seconds.
+    time: f64,
+    cost: fn(&Config, u32) -> f64,
+    /// How many times slower the device is at some time.
+    drift: fn(f64) -> f64,
+    /// The clock's step in microseconds. Infinite for one that shows only zeros.
+    step: f64,
+    wrong: fn(&Config) -> bool,
+    rng: fastrand::Rng,
+    checked: HashSet<Knobs>,
+}
+
+impl Default for Model {
+    fn default() -> Self {
+        Self {
+            time: 0.0,
+            cost: ridge,
+            drift: |_| 1.0,
+            step: 0.05,
+            wrong: |_| false,
+            rng: fastrand::Rng::with_seed(1),
+            checked: HashSet::new(),
+        }
+    }
+}
+
+impl Bench for Model {
+    fn now(&self) -> Duration {
+        Duration::from_secs_f64(self.time)
+    }
+
+    fn clock_step(&self) -> Duration {
+        Duration::try_from_secs_f64(self.step / 1e6).unwrap_or_default()
+    }
+
+    fn parallelism(&self) -> usize {
+        15
+    }
+
+    fn choose(&self, _: u32, knobs: &Knobs) -> Result<Config> {
+        let threads = knobs.threads.unwrap_or(DEFAULT.threads);
+        let config = Config {
+            kernel: knobs.kernel.unwrap_or(DEFAULT.kernel),
+            q: knobs.q.unwrap_or(DEFAULT.q),
+            heads: knobs.heads.unwrap_or(DEFAULT.heads),
+            ne: knobs.ne.unwrap_or(DEFAULT.ne),
+            value_ne: knobs.value_ne.unwrap_or(DEFAULT.value_ne),
+            threads,
+            tile: knobs.tile.unwrap_or(DEFAULT.tile),
+            workgroups: knobs.workgroups.unwrap_or(132 * (512 / threads.max(1)).max(1)),
+        };
+        let legal = config.kernel == Kernel::Vec
+            && [config.ne, config.value_ne].iter().all(|ne| (1..=32).contains(ne))
+            && (32..=1024).contains(&threads)
+            && (8..=512).contains(&config.tile)
+            && config.workgroups > 0;
+        ensure(legal, "the configuration", config, "the model lacks it").map(|()| config)
+    }
+
+    async fn compile(&mut self, _: &[Config]) -> Result<()> {
+        self.time += 1.1;
+        Ok(())
+    }
+
+    async fn is_right(&mut self, config: &Config) -> Result<bool> {
+        self.time += 0.003;
+        let right = !(self.wrong)(config);
+        self.checked.extend(right.then(|| kernel_of(config)));
+        Ok(right)
+    }
+
+    async fn run(&mut self, config: &Config, keys: u32, chain: u32) -> Result<Duration> {
+        assert!(self.checked.contains(&kernel_of(config)), "{config} is timed unchecked");
+        let work = (self.cost)(config, keys) * f64::from(chain) * (self.drift)(self.time);
+        let hiccup = if self.rng.u32(..50) == 0 { 500.0 } else { 0.0 };
+        let micros = 20.0 + work * (1.0 + 0.01 * self.rng.f64()) + hiccup;
+        let ticks = |seconds: f64| (seconds * 1e6 / self.step).floor();
+        let shown = (ticks(self.time + micros / 1e6) - ticks(self.time)) * self.step;
+        // Binding and recording take time too.
+        self.time += (micros + 1000.0) / 1e6;
+        Ok(Duration::try_from_secs_f64(shown / 1e6).unwrap_or_default())
+    }
+}
+
+fn shape() -> Shape {
+    (&AttentionDesc::new(32, 8, 128, 1, Format::Q8_0)).into()
+}
+
+/// The cells of a search within `budget` seconds, which it must keep.
+fn tune(model: &mut Model, start: &str, budget: u64) -> Vec<TunedCell> {
+    let (starts, budget) = (vec![start.parse().unwrap()], Duration::from_secs(budget));
+    let task = Task { shape: shape(), keys: 131_072, starts, budget };
+    let cells = pollster::block_on(search(model, &task, |_| {})).unwrap();
+    assert!(model.now() <= budget, "{:?}", model.now());
+    cells
+}
+
+#[track_caller]
+fn assert_near_best(cells: &[TunedCell]) {
+    assert_eq!(cells.len(), 4);
+    for cell in cells {
+        let Entry::Tuned(config) = cell.entry else { panic!("{cell:?}") };
+        for time in &cell.times {
+            assert!(
+                ridge(&config, time.keys) <= 1.05 * ridge(&BEST, time.keys),
+                "{config}: {time:?}"
+            );
+        }
+    }
+}
+
+#[test]
+fn the_search_finds_joint_moves_and_whole_waves_and_then_stops() {
+    let mut model = Model::default();
+    assert_near_best(&tune(&mut model, "", 600));
+    assert!(model.time < 45.0, "{}", model.time);
+}
+
+#[test]
+fn a_bad_start_ends_near_the_best() {
+    let start = "threads=32 tile=512 ne=32 value_ne=1 heads=1 workgroups=1";
+    assert_near_best(&tune(&mut Model::default(), start, 60));
+}
+
+#[test]
+fn a_drifting_or_coarse_clock_changes_nothing() {
+    let drifts: [fn(f64) -> f64; 2] =
+        [|time| 1.0 + time / 40.0, |time| if time % 3.0 < 0.4 { 5.0 } else { 1.0 }];
+    for drift in drifts {
+        assert_near_best(&tune(&mut Model { drift, ..Model::default() }, "", 60));
+    }
+    assert_near_best(&tune(&mut Model { step: 65.0, ..Model::default() }, "", 60));
+}
+
+#[test]
+fn a_clock_of_zeros_tunes_nothing() {
+    assert_eq!(tune(&mut Model { step: f64::INFINITY, ..Model::default() }, "", 60), []);
+}
+
+#[test]
+fn small_gains_and_gains_with_a_loss_inside_the_bucket_are_refused() {
+    let costs: [fn(&Config, u32) -> f64; 2] = [
+        |config, _| if *config == DEFAULT { 20.0 } else { 19.5 },
+        // These key counts are neither an end nor the middle of their buckets.
+        |config, keys| match (*config == DEFAULT, keys) {
+            (true, _) => 20.0,
+            (_, 91 | 1448 | 5793 | 32_768) => 21.0,
+            _ => 10.0,
+        },
+    ];
+    for cost in costs {
+        let cells =
+            tune(&mut Model { cost, drift: |time| 2.0 - time / 60.0, ..Model::default() }, "", 60);
+        assert_eq!(cells.iter().map(|cell| cell.entry).collect::<Vec<_>>(), [Entry::Builtin; 4]);
+    }
+}
+
+#[test]
+fn a_wrong_kernel_never_wins() {
+    let wrong = |config: &Config| config.threads == BEST.threads;
+    let cells = tune(&mut Model { wrong, ..Model::default() }, "threads=256", 60);
+    assert_eq!(cells.len(), 4);
+    assert!(cells.iter().all(|cell| matches!(cell.entry, Entry::Tuned(config) if !wrong(&config))));
+}
+
+#[test]
+fn a_slow_device_keeps_the_budget_by_leaving_long_caches_out() {
+    let cost = |config: &Config, keys| ridge(config, 1500) * f64::from(keys) * 5.0;
+    let cells = tune(&mut Model { cost, ..Model::default() }, "", 60);
+    assert_eq!(cells.iter().map(|cell| cell.from_keys).collect::<Vec<_>>(), [0]);
+    for budget in [2, 5, 10, 20] {
+        tune(&mut Model { cost, ..Model::default() }, "", budget);
+        tune(&mut Model::default(), "", budget);
+    }
+}
+
+#[test]
+fn a_sweep_resumes_with_the_shapes_that_have_least() {
+    let shapes = &Shape::grid()[..3];
+    let mut profile = Profile::new("gpu");
+    for (shape, keys) in [(0, 0), (1, 0), (1, 1024)] {
+        profile.set(shapes[shape], keys, Entry::Builtin);
+    }
+    let options = TuneOptions { keys: 2000, resume: true, ..TuneOptions::default() };
+    assert_eq!(queue(shapes, &profile, &options), [shapes[2], shapes[0]]);
+    assert_eq!(queue(shapes, &profile, &TuneOptions::default()), shapes);
+}

@@ -3,3 +3,6 @@
 pub mod device;
 pub mod fenced;
 pub mod gguf;
+mod logs;
+
+pub use logs::logged;

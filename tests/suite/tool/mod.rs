@@ -2,6 +2,7 @@
 
 mod info;
 mod pick;
+mod tune;
 
 use std::ffi::OsStr;
 use std::process::{Command, Output};
