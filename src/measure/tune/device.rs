@@ -60,7 +60,6 @@ pub(super) struct Device {
     bound: VecDeque<(Config, u32, Vec<BoundAttention>)>,
     /// Calls so far, which rotate over the caches.
     calls: usize,
-    warm: bool,
 }
 
 impl Device {
@@ -79,7 +78,6 @@ impl Device {
             pools: Default::default(),
             bound: VecDeque::new(),
             calls: 0,
-            warm: false,
         })
     }
 
@@ -188,11 +186,12 @@ impl Bench for Device {
                 self.output(config).await.ok();
             }
         }
-        if !std::mem::replace(&mut self.warm, true) {
-            let began = Instant::now();
-            self.keep_busy(|| began.elapsed() < Timer::default().warm_up).await?;
-        }
         Ok(())
+    }
+
+    async fn warm_up(&mut self) -> Result<()> {
+        let began = Instant::now();
+        self.keep_busy(|| began.elapsed() < Timer::default().warm_up).await
     }
 
     async fn is_right(&mut self, config: &Config) -> Result<bool> {

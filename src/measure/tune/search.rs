@@ -60,7 +60,7 @@ pub(super) async fn search(
 ) -> Result<Vec<TunedCell>> {
     // A little is kept back for the last chain, and for the caller to finish in.
     let end = task.budget.mul_f64(0.95);
-    let mut watch = Stopwatch { bench, deadline: end };
+    let mut watch = Stopwatch { bench, deadline: end, warmed: Duration::ZERO };
     progress(0);
     let mut cells = Vec::new();
     in_time(open_cells(&mut watch, task, &mut cells).await)?;
@@ -111,6 +111,9 @@ async fn open_cells(
                     Error::Driver(format!("a wrong result from the default, {default}")).into()
                 );
             }
+        }
+        if cells.is_empty() {
+            watch.bench.warm_up().await?;
         }
         let mut points = Vec::new();
         for keys in key_counts(bucket, task.keys) {

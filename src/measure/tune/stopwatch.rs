@@ -14,6 +14,10 @@ const BETWEEN_ANCHORS: usize = 5;
 /// If those two differ by more than this factor, what lies between is timed again.
 const MAX_DRIFT: f64 = 1.06;
 const ATTEMPTS: u32 = 3;
+/// A device whose default has slowed by this factor is warmed up again. That does not help one that
+/// is hot, so it is done seldom.
+const SLOWED: f64 = 1.5;
+const BETWEEN_WARM_UPS: Duration = Duration::from_secs(3);
 /// A candidate that takes this many times as long as the default gets no whole chain.
 const HOPELESS: u32 = 8;
 
@@ -27,8 +31,10 @@ pub(super) trait Bench {
     fn parallelism(&self) -> usize;
     /// What a plan without a profile makes of `knobs`.
     fn choose(&self, keys: u32, knobs: &Knobs) -> Result<Config>;
-    /// Compiles kernels ahead of their use, and leaves the device at its full clock.
+    /// Compiles kernels ahead of their use, without letting the device fall idle.
     async fn compile(&mut self, configs: &[Config]) -> Result<()>;
+    /// Brings the device to its full clock.
+    async fn warm_up(&mut self) -> Result<()>;
     /// Whether `config` compiles and gives the reference's answer.
     async fn is_right(&mut self, config: &Config) -> Result<bool>;
     /// The time of a chain of calls.
@@ -77,6 +83,8 @@ pub(super) struct Stopwatch<'a, B> {
     pub bench: &'a mut B,
     /// Nothing is begun that would end after this.
     pub deadline: Duration,
+    /// The last warm-up.
+    pub warmed: Duration,
 }
 
 impl<B: Bench> Stopwatch<'_, B> {
@@ -132,6 +140,13 @@ impl<B: Bench> Stopwatch<'_, B> {
         point: &Point,
     ) -> Result<Option<(f64, Vec<f64>)>, Stop> {
         let mut before = self.time(&point.default, point).await?.as_secs_f64();
+        let slowed = before > SLOWED * point.took.as_secs_f64();
+        if slowed && self.bench.now() > self.warmed + BETWEEN_WARM_UPS {
+            self.afford(BETWEEN_WARM_UPS / 4)?;
+            self.bench.warm_up().await?;
+            self.warmed = self.bench.now();
+            before = self.time(&point.default, point).await?.as_secs_f64();
+        }
         for _ in 0..ATTEMPTS {
             let mut times = Vec::new();
             for config in configs {

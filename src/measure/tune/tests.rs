@@ -41,8 +41,9 @@ struct Model {
     /// True time, in seconds.
     time: f64,
     cost: fn(&Config, u32) -> f64,
-    /// How many times slower the device is at some time.
-    drift: fn(f64) -> f64,
+    warmed: f64,
+    /// How many times slower the device is at some time, and so long after its last warm-up.
+    drift: fn(f64, f64) -> f64,
     /// The clock's step in microseconds. Infinite for one that shows only zeros.
     step: f64,
     wrong: fn(&Config) -> bool,
@@ -55,7 +56,8 @@ impl Default for Model {
         Self {
             time: 0.0,
             cost: ridge,
-            drift: |_| 1.0,
+            warmed: 0.0,
+            drift: |_, _| 1.0,
             step: 0.05,
             wrong: |_| false,
             rng: fastrand::Rng::with_seed(1),
@@ -102,6 +104,12 @@ impl Bench for Model {
         Ok(())
     }
 
+    async fn warm_up(&mut self) -> Result<()> {
+        self.time += 0.5;
+        self.warmed = self.time;
+        Ok(())
+    }
+
     async fn is_right(&mut self, config: &Config) -> Result<bool> {
         self.time += 0.003;
         let right = !(self.wrong)(config);
@@ -111,7 +119,9 @@ impl Bench for Model {
 
     async fn run(&mut self, config: &Config, keys: u32, chain: u32) -> Result<Duration> {
         assert!(self.checked.contains(&kernel_of(config)), "{config} is timed unchecked");
-        let work = (self.cost)(config, keys) * f64::from(chain) * (self.drift)(self.time);
+        let work = (self.cost)(config, keys)
+            * f64::from(chain)
+            * (self.drift)(self.time, self.time - self.warmed);
         let hiccup = if self.rng.u32(..50) == 0 { 500.0 } else { 0.0 };
         let micros = 20.0 + work * (1.0 + 0.01 * self.rng.f64()) + hiccup;
         let ticks = |seconds: f64| (seconds * 1e6 / self.step).floor();
@@ -164,12 +174,21 @@ fn a_bad_start_ends_near_the_best() {
 
 #[test]
 fn a_drifting_or_coarse_clock_changes_nothing() {
-    let drifts: [fn(f64) -> f64; 2] =
-        [|time| 1.0 + time / 40.0, |time| if time % 3.0 < 0.4 { 5.0 } else { 1.0 }];
+    let drifts: [fn(f64, f64) -> f64; 2] =
+        [|time, _| 1.0 + time / 40.0, |time, _| if time % 3.0 < 0.4 { 5.0 } else { 1.0 }];
     for drift in drifts {
         assert_near_best(&tune(&mut Model { drift, ..Model::default() }, "", 60));
     }
     assert_near_best(&tune(&mut Model { step: 65.0, ..Model::default() }, "", 60));
+}
+
+#[test]
+fn a_device_whose_clock_drops_is_warmed_up_again() {
+    let drift = |_, since_warm_up| if since_warm_up < 5.0 { 1.0 } else { 5.0 };
+    let cells = tune(&mut Model { drift, ..Model::default() }, "", 60);
+    assert_near_best(&cells);
+    let mut times = cells.iter().flat_map(|cell| &cell.times);
+    assert!(times.all(|time| time.default_micros < 1.1 * ridge(&DEFAULT, time.keys)), "{cells:?}");
 }
 
 #[test]
@@ -189,8 +208,11 @@ fn small_gains_and_gains_with_a_loss_inside_the_bucket_are_refused() {
         },
     ];
     for cost in costs {
-        let cells =
-            tune(&mut Model { cost, drift: |time| 2.0 - time / 60.0, ..Model::default() }, "", 60);
+        let cells = tune(
+            &mut Model { cost, drift: |time, _| 2.0 - time / 60.0, ..Model::default() },
+            "",
+            60,
+        );
         assert_eq!(cells.iter().map(|cell| cell.entry).collect::<Vec<_>>(), [Entry::Builtin; 4]);
     }
 }

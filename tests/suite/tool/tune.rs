@@ -50,11 +50,11 @@ fn a_models_shape_is_added_to_the_profile() {
     let model = cache.folder.path().join("model.gguf");
     let kv_heads = array(ty::I32, 3, bytemuck::cast_slice(&[1, 0, 1]));
     let writer = Writer::default()
-        .entry("general.architecture", ty::STRING, &string("llama"))
-        .entry("llama.attention.head_count", ty::U32, &2u32.to_le_bytes())
+        .entry("general.architecture", ty::STRING, string("llama"))
+        .entry("llama.attention.head_count", ty::U32, 2u32.to_le_bytes())
         .entry("llama.attention.head_count_kv", ty::ARRAY, &kv_heads)
-        .entry("llama.embedding_length", ty::U32, &64u32.to_le_bytes())
-        .entry("llama.context_length", ty::U32, &512u32.to_le_bytes());
+        .entry("llama.embedding_length", ty::U32, 64u32.to_le_bytes())
+        .entry("llama.context_length", ty::U32, 512u32.to_le_bytes());
     fs::write(&model, writer.finish()).unwrap();
     // The budget is doubled until it suffices, so that a busy machine does not fail the test.
     let attempt = |budget| {
