@@ -60,6 +60,16 @@ pub enum Error {
     #[error("{what} needs {needed}, but the device allows {limit}")]
     DeviceLimit { what: &'static str, needed: u64, limit: u64 },
 
+    /// A step that would take a sequence past a cache's capacity.
+    #[error(
+        "sequence {sequence} would hold {needed} tokens, but the cache has room for {capacity}"
+    )]
+    CacheFull { sequence: u32, needed: u64, capacity: u32 },
+
+    /// A step that needs more pages than a cache's pool has left.
+    #[error("the step needs {needed} more pages, but {free} are free; truncate a sequence")]
+    OutOfPages { needed: u64, free: u32 },
+
     /// No GPU, not even a software one.
     #[error(
         "no GPU adapter was found ({0}). On Linux, install your GPU's Vulkan driver or the software one \

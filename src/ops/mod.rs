@@ -1,6 +1,7 @@
 //! The operations. Each is planned once, bound once, and recorded as often as needed.
 
 mod attention;
+mod cache;
 mod decoders;
 mod dequantize;
 mod launches;
@@ -13,6 +14,7 @@ pub use attention::{
     Attention, AttentionBuffers, BoundAttention, BoundMerge, Merge, MergeBuffers, MergeDesc,
     Partial, PlanOptions,
 };
+pub use cache::{KvCache, KvCacheDesc, KvLayer, LayerBuffers, Step};
 pub use decoders::{Decoder, decoder_wgsl};
 pub use dequantize::{BoundDequantize, Dequantize, DequantizeBuffers, DequantizeDesc, Float};
 pub use matvec::{BoundMatvec, Matvec, MatvecBuffers, MatvecDesc};

@@ -11,7 +11,7 @@ use crate::gpu::{Dispatch, Kernel, MAX_SCALAR, Resource, Shader, begin_pass, wgs
 use crate::{Capabilities, Context, Format, Region, Result, Tier};
 
 /// Few threads a workgroup, so that one token's blocks spread over several compute units.
-const THREADS: u32 = 32;
+pub(super) const THREADS: u32 = 32;
 
 /// What a [`Quantize`] does.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -73,8 +73,6 @@ pub struct Quantize {
     desc: QuantizeDesc,
     row_bytes: u64,
     stride: u64,
-    /// Whether rows are known to go to `first_row` and on, so that other pieces need no dispatch.
-    consecutive: bool,
     kernel: Kernel,
 }
 
@@ -107,27 +105,13 @@ struct Piece {
     stride: u32,
 }
 
-/// The kernel for `desc`, without the `destination_row` that places its rows.
-pub(super) fn unplaced_shader(capabilities: &Capabilities, desc: &QuantizeDesc) -> Shader {
-    let (format, unit_len) = (desc.format, desc.unit_len());
-    let (element, element_bytes) = if unit_len == 1 { ("f32", 4) } else { ("vec4<f32>", 16) };
-    let mut shader = Shader::new("wgquant quantize", capabilities, Tier::Portable);
+/// Adds `encode` and `store` for units of `unit_len` elements. They need a `destination`.
+pub(super) fn add_encoder(shader: &mut Shader, format: Format, unit_len: u32) {
     shader
-        .constant("THREADS", capabilities.threads(THREADS))
         .constant("UNIT_LEN", unit_len)
         .constant("UNIT_BYTES", unit_len / format.block_len() * format.block_bytes())
-        .scalar("first_row")
-        .scalar("row_count")
-        .uniform::<Piece>("piece", "Piece")
-        .input("source", element, element_bytes)
-        .output("destination", "atomic<u32>", 4)
-        .include(wgsl!("common/grid"))
         .include(wgsl!("common/narrow"))
-        .include(wgsl!("quantize/main"))
         .include(wgsl!("quantize/store"));
-    if desc.indexed {
-        shader.input("indices", "u32", 4);
-    }
     let (level_count, encoder) = match format {
         Format::Q4_0 => (16, wgsl!("encoders/symmetric")),
         Format::Q5_0 => (32, wgsl!("encoders/symmetric")),
@@ -148,40 +132,41 @@ pub(super) fn unplaced_shader(capabilities: &Capabilities, desc: &QuantizeDesc) 
         shader.constant("LEVEL_COUNT", level_count).include(wgsl!("encoders/blocks"));
     }
     shader.include(encoder);
-    shader
 }
 
 pub(super) fn shader(capabilities: &Capabilities, desc: &QuantizeDesc) -> Shader {
-    let mut shader = unplaced_shader(capabilities, desc);
-    shader.include(if desc.indexed {
-        wgsl!("quantize/indexed")
+    let unit_len = desc.unit_len();
+    let (element, element_bytes) = if unit_len == 1 { ("f32", 4) } else { ("vec4<f32>", 16) };
+    let mut shader = Shader::new("wgquant quantize", capabilities, Tier::Portable);
+    shader
+        .constant("THREADS", capabilities.threads(THREADS))
+        .scalar("first_row")
+        .scalar("row_count")
+        .uniform::<Piece>("piece", "Piece")
+        .input("source", element, element_bytes)
+        .output("destination", "atomic<u32>", 4)
+        .include(wgsl!("common/grid"))
+        .include(wgsl!("quantize/main"));
+    if desc.indexed {
+        shader.input("indices", "u32", 4).include(wgsl!("quantize/indexed"));
     } else {
-        wgsl!("quantize/consecutive")
-    });
+        shader.include(wgsl!("quantize/consecutive"));
+    }
+    add_encoder(&mut shader, desc.format, unit_len);
     shader
 }
 
 impl Quantize {
     /// Checks `desc` and compiles its kernel.
     pub fn plan(context: &Context, desc: QuantizeDesc) -> Result<Self> {
-        let plan = Self::plan_placed(context, desc, &shader(context.capabilities(), &desc))?;
-        Ok(Self { consecutive: !desc.indexed, ..plan })
-    }
-
-    /// Plans with `shader`: an [`unplaced_shader`], and then a `destination_row` with its bindings.
-    pub(super) fn plan_placed(
-        context: &Context,
-        desc: QuantizeDesc,
-        shader: &Shader,
-    ) -> Result<Self> {
         desc.format.ensure_cache("quantizing")?;
         let row_bytes = row_bytes(desc.format, desc.columns)?;
         let stride = desc.stride.map_or(row_bytes, u64::from);
         ensure_range("the destination's stride", stride, row_bytes..=u32::MAX.into())?;
         ensure_multiple("the destination's stride", stride, 2u32)?;
         ensure_range("the number of source rows", desc.source_rows, 0..=MAX_SCALAR.into())?;
-        let kernel = context.compile(shader)?;
-        Ok(Self { context: context.clone(), desc, row_bytes, stride, consecutive: false, kernel })
+        let kernel = context.compile(&shader(context.capabilities(), &desc))?;
+        Ok(Self { context: context.clone(), desc, row_bytes, stride, kernel })
     }
 
     /// The bytes from the start of the destination's first row to the end of its last.
@@ -192,15 +177,6 @@ impl Quantize {
 
     /// Checks `buffers` and binds them.
     pub fn bind(&self, buffers: QuantizeBuffers) -> Result<BoundQuantize> {
-        self.bind_placed(&buffers, &[])
-    }
-
-    /// Binds `buffers`, and then `placement`: what a custom `destination_row` reads.
-    pub(super) fn bind_placed(
-        &self,
-        buffers: &QuantizeBuffers,
-        placement: &[Resource<'_>],
-    ) -> Result<BoundQuantize> {
         let (desc, capabilities) = (&self.desc, self.context.capabilities());
         ensure_indices(&buffers.indices, desc.indexed)?;
         let rows =
@@ -237,7 +213,7 @@ impl Quantize {
                 };
                 let mut resources = vec![Resource::Uniform(bytemuck::bytes_of(&piece))];
                 resources.extend([&source, &destination].map(Resource::Window));
-                resources.extend(indices.iter().map(Resource::Window).chain(placement.to_vec()));
+                resources.extend(indices.iter().map(Resource::Window));
                 let dispatch = self.context.bind(&self.kernel, &resources)?;
                 launches.push(Launch { dispatch, source: from.clone(), destination: to.clone() });
             }
@@ -269,10 +245,10 @@ impl BoundQuantize {
         first_row: u32,
         rows: u32,
     ) -> Result<()> {
-        let Quantize { desc, consecutive, .. } = &self.plan;
+        let (desc, consecutive) = (&self.plan.desc, !self.plan.desc.indexed);
         ensure_range("the first row", first_row, 0..=MAX_SCALAR.into())?;
         ensure_range("the number of rows", rows, 0..=desc.source_rows.into())?;
-        if *consecutive {
+        if consecutive {
             let end = first_row + rows;
             ensure_range("the end of the rows written", end, 0..=desc.destination_rows.into())?;
         }
@@ -280,7 +256,7 @@ impl BoundQuantize {
             let end = source.end.min(rows);
             let missed =
                 destination.end <= first_row + source.start || first_row + end <= destination.start;
-            if source.start < end && !(*consecutive && missed) {
+            if source.start < end && !(consecutive && missed) {
                 dispatch.record(pass, [first_row, rows], self.plan.grid(end - source.start)?);
             }
         }

@@ -2,6 +2,7 @@
 
 mod apple_table;
 mod attention;
+mod cache;
 mod context;
 mod cpu_reference;
 mod dequantize;

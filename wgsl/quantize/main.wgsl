@@ -5,8 +5,6 @@
 //         destination_row(row) -> u32, which places a source row, or gives NOWHERE
 
 const NOWHERE = 0xffffffffu;
-const UNIT_QUADS = (UNIT_LEN + 3u) / 4u;
-alias Unit = array<vec4<f32>, UNIT_QUADS>;
 
 // A dispatch sees some rows of the source and some of the destination. Each `skip` is the bytes
 // from the start of a binding to the first of them.

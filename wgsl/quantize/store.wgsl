@@ -1,6 +1,8 @@
 // Writing a unit's bytes at any even address. A word that it only half fills belongs to a
 // neighbour too, so that half is replaced atomically.
 
+const UNIT_QUADS = (UNIT_LEN + 3u) / 4u;
+alias Unit = array<vec4<f32>, UNIT_QUADS>;
 const HALVES = UNIT_BYTES / 2u;
 
 // The unit, 16 bits at a time.

@@ -5,4 +5,4 @@ pub mod fenced;
 pub mod gguf;
 mod logs;
 
-pub use logs::logged;
+pub use logs::{logged, logged_at};

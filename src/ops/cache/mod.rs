@@ -1,0 +1,175 @@
+//! A KV cache that grows on the GPU: lengths, pages and plans, shared by any number of layers.
+
+mod append;
+mod copy;
+mod desc;
+mod layer;
+mod pool;
+mod step;
+mod store;
+mod tables;
+
+pub use desc::KvCacheDesc;
+pub use layer::{KvLayer, LayerBuffers};
+pub use step::Step;
+
+use self::copy::Spare;
+use self::pool::Pool;
+use self::store::Store;
+use self::tables::Tables;
+use crate::error::{ensure, ensure_range};
+use crate::tuning::Choice;
+use crate::{Attention, AttentionDesc, Context, Error, PlanOptions, Result, Visibility};
+
+/// A model's keys and values, quantized and appended on the GPU, and attention over them.
+///
+/// Everything is compiled and allocated by the time the layers are added. Recording a step creates
+/// nothing, writes no buffer from the host, submits nothing and waits for nothing.
+///
+/// ```no_run
+/// use wgquant::{Context, Format, KvCache, KvCacheDesc, LayerBuffers, wgpu};
+/// # fn example(context: &Context, pass: &mut wgpu::ComputePass<'_>, [q, k, v, out]: [&wgpu::Buffer; 4])
+/// # -> wgquant::Result<()> {
+///
+/// // Once for each model.
+/// let mut cache = KvCache::new(context, &KvCacheDesc::new(32, 8, 128, 8192, Format::Q8_0))?;
+/// let buffers = LayerBuffers::new(q, k, v, out);
+/// let layers = (0..16).map(|_| cache.add_layer(&buffers)).collect::<Result<Vec<_>, _>>()?;
+///
+/// // Once for each token.
+/// let step = cache.step(pass, 1)?;
+/// for layer in &layers {
+///     // The model's own shaders write q, k and v here,
+///     step.append(pass, layer)?;
+///     step.attend(pass, layer)?;
+///     // and read out here.
+/// }
+/// # Ok(()) }
+/// ```
+#[derive(Debug)]
+pub struct KvCache {
+    context: Context,
+    desc: KvCacheDesc,
+    options: PlanOptions,
+    /// For each visibility in use, the descriptor's first: a plan for each step size.
+    plans: Vec<Vec<Attention>>,
+    /// With a spare page, if sequences can share pages.
+    stores: Vec<(Store, Option<Spare>)>,
+    lengths: Vec<u32>,
+    pool: Option<Pool>,
+    tables: Tables,
+}
+
+impl KvCache {
+    /// Checks `desc`, and compiles attention for every step size and key count. It has no layer yet.
+    pub fn new(context: &Context, desc: &KvCacheDesc) -> Result<Self> {
+        Self::with_options(context, desc, &PlanOptions::default())
+    }
+
+    /// [`KvCache::new`] with options for its attention plans.
+    pub fn with_options(
+        context: &Context,
+        desc: &KvCacheDesc,
+        options: &PlanOptions,
+    ) -> Result<Self> {
+        desc.validate()?;
+        let shared = desc.paging.filter(|_| desc.sequences > 1);
+        let with_spare = |store| {
+            Ok((store, shared.map(|paging| Spare::new(context, &store, paging)).transpose()?))
+        };
+        let mut cache = Self {
+            context: context.clone(),
+            desc: desc.clone(),
+            options: *options,
+            plans: Vec::new(),
+            tables: Tables::new(context, desc)?,
+            stores: Store::all(desc).into_iter().map(with_spare).collect::<Result<_>>()?,
+            lengths: vec![0; desc.sequences as usize],
+            pool: desc.paging.map(|paging| Pool::new(paging, desc.sequences)),
+        };
+        cache.plans(desc.visibility)?;
+        Ok(cache)
+    }
+
+    /// The descriptor that it was made from.
+    pub fn desc(&self) -> &KvCacheDesc {
+        &self.desc
+    }
+
+    /// The tokens in each sequence, counting every step recorded so far.
+    pub fn lengths(&self) -> &[u32] {
+        &self.lengths
+    }
+
+    /// A storage buffer with each new token's position in its sequence: `[sequences, tokens]` of `u32`.
+    ///
+    /// Each step begins by writing it, for shaders such as RoPE to read. A sequence that sits the
+    /// step out has zeros.
+    pub fn positions(&self) -> &wgpu::Buffer {
+        &self.tables.positions
+    }
+
+    /// The pages that no sequence holds, if the cache is paged.
+    pub fn free_pages(&self) -> Option<u32> {
+        self.pool.as_ref().map(Pool::free_pages)
+    }
+
+    /// The configuration that a step of `tokens` runs over `keys` keys, and where it came from.
+    pub fn choice(&self, tokens: u32, keys: u32) -> Result<Choice> {
+        Ok(self.plans[0][self.size(tokens)?].choice(keys))
+    }
+
+    /// Shortens `sequence` to at most `len` tokens. Steps recorded before are not affected.
+    pub fn truncate(&mut self, sequence: u32, len: u32) -> Result<()> {
+        let index = self.index(sequence)?;
+        self.lengths[index] = len.min(self.lengths[index]);
+        if let Some(pool) = &mut self.pool {
+            pool.truncate(sequence, self.lengths[index]);
+        }
+        Ok(())
+    }
+
+    /// Replaces the sequence `child` with `parent`'s tokens, in a paged cache.
+    ///
+    /// The two share those pages. Whichever next appends to a shared page gets a copy of it first.
+    pub fn fork(&mut self, parent: u32, child: u32) -> Result<()> {
+        let (from, to) = (self.index(parent)?, self.index(child)?);
+        ensure(self.pool.is_some(), "paging", "off", "only a paged cache can fork")?;
+        if let Some(pool) = self.pool.as_mut().filter(|_| parent != child) {
+            pool.fork(parent, child);
+            self.tables.fork(parent, child);
+            self.lengths[to] = self.lengths[from];
+        }
+        Ok(())
+    }
+
+    fn index(&self, sequence: u32) -> Result<usize> {
+        ensure_range("the sequence", sequence, 0..=u64::from(self.desc.sequences) - 1)?;
+        Ok(sequence as usize)
+    }
+
+    /// Where `tokens` is among the step sizes.
+    fn size(&self, tokens: u32) -> Result<usize> {
+        self.desc.step_sizes.iter().position(|size| *size == tokens).ok_or_else(|| Error::Invalid {
+            what: "the step's token count",
+            value: tokens.to_string(),
+            rule: "must be one of the descriptor's step_sizes",
+        })
+    }
+
+    /// The plans for `visibility`, which are made on first use.
+    fn plans(&mut self, visibility: Visibility) -> Result<Vec<Attention>> {
+        if let Some(plans) =
+            self.plans.iter().find(|plans| plans[0].desc().visibility == visibility)
+        {
+            return Ok(plans.clone());
+        }
+        let plan = |tokens: &u32| {
+            let desc = AttentionDesc { visibility, ..self.desc.attention(*tokens) };
+            Attention::plan_with(&self.context, &desc, &self.options)
+        };
+        let plans = self.desc.step_sizes.iter().map(plan).collect::<Result<Vec<_>>>()?;
+        self.plans.push(plans.clone());
+        Ok(plans)
+    }
+}

@@ -1,0 +1,27 @@
+//! The KV cache on every tier, against a CPU model of its sequences.
+
+mod creations;
+mod growth;
+mod paging;
+mod refusals;
+mod rig;
+
+use wgquant::{Context, Format, KvCacheDesc, Paging};
+
+use crate::support::device;
+
+/// Every tier, and the device whose bindings and buffers are tiny.
+fn devices() -> impl Iterator<Item = &'static Context> {
+    device::tiers().iter().chain([device::cramped()])
+}
+
+/// Rows of 34 bytes, so that neighbours share words.
+fn small(capacity: u32) -> KvCacheDesc {
+    KvCacheDesc::new(4, 2, 32, capacity, Format::Q8_0)
+}
+
+/// Three sequences in pages of 8.
+fn paged(capacity: u32, pages: u32) -> KvCacheDesc {
+    let paging = Some(Paging { page_len: 8, pages });
+    KvCacheDesc { sequences: 3, step_sizes: vec![1, 11], paging, ..small(capacity) }
+}

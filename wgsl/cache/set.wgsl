@@ -1,0 +1,7 @@
+// Sets one word of the tables.
+
+fn change(thread: u32) {
+    if thread == 0u {
+        tables[word()] = value();
+    }
+}
