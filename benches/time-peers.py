@@ -1,11 +1,14 @@
 #!/usr/bin/env python3
 """Time the peers on the benchmark grid and print one CSV row per cell.
 
-    time-peers.py ggml-vulkan|ggml-cuda|torch attention|dequant|matvec [--libs DIR] [--only REGEX]
+    time-peers.py ggml-vulkan|ggml-cuda|torch attention|dequant|matvec
+        [--libs DIR] [--only REGEX] [--off-grid]
 
 Method: a chain of operations over enough distinct inputs to exceed the GPU's cache, run as
 one graph; the figure is the median wall time of a graph over its length. Attention layers
 depend on each other, as in a model, so that no back end overlaps them.
+
+--off-grid times the attention cells of `wgquant bench attention --off-grid`.
 """
 
 import argparse
@@ -15,6 +18,8 @@ import re
 import statistics
 import time
 from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -42,22 +47,79 @@ TYPES = {
 }  # fmt: skip
 I32, PREC_F32 = 26, 10
 ROWS, COLUMNS = 14336, 4096
-WORKING_SET = 400e6
+WORKING_SET, MOST_MEMORY = 400e6, 4e9
+OFF_GRID = Path(__file__).parent.parent / "src/bin/wgquant/bench/attention/off-grid.txt"
 
 
-def attention_cells() -> Iterator[tuple[str, str, int, int]]:
+@dataclass
+class Attention:
+    """What a cell's name spells: heads/formats/keys/queries, and then any features."""
+
+    dk: int
+    dv: int
+    heads: int
+    kv_heads: int
+    # K's format, and V's unless it is a view of K.
+    dtypes: list[str]
+    kv_len: int
+    queries: int
+    sequences: int
+    # How many keys a query sees, ending with its own. None shows it all.
+    window: int | None
+    sinks: bool
+    token_major: bool
+
+    @staticmethod
+    def parse(name: str) -> "Attention":
+        shape, formats, kv_len, queries, *rest = name.split("/")
+        if shape in SHAPES:
+            dk, dv, heads, kv_heads = SHAPES[shape]
+        else:
+            heads, kv_heads, *sizes = map(int, re.split("[xv]", shape))
+            dk, dv = sizes[0], sizes[-1]
+        k, *v = formats.split("+")
+        features = {word: int(n or 0) for word, n in re.findall(r"([a-z-]+)(\d*)", "/".join(rest))}
+        return Attention(
+            dk,
+            dv,
+            heads,
+            kv_heads,
+            dtypes=[k] if shape == "mla" else [k, *(v or [k])],
+            kv_len=int(kv_len),
+            queries=int(queries),
+            sequences=features.get("seq", 1),
+            window=int(kv_len) if "causal" in features else features.get("window"),
+            sinks="sinks" in features,
+            token_major="token-major" in features,
+        )
+
+    def sizes(self, row_bytes: int) -> tuple[int, int]:
+        """The bytes that some query sees, and how many caches a chain rotates over."""
+        key_bytes = row_bytes * self.kv_heads * self.sequences
+        size = key_bytes * min(self.kv_len, (self.window or self.kv_len) + self.queries - 1)
+        return size, min(copies(size), max(1, int(MOST_MEMORY // (key_bytes * self.kv_len))))
+
+    def mask(self) -> NDArray[np.float16]:
+        mask = np.zeros((self.queries, self.kv_len), np.float16)
+        if self.window:
+            behind = np.arange(-self.queries, 0)[:, None] - np.arange(-self.kv_len, 0)
+            mask[(behind < 0) | (behind >= self.window)] = -np.inf
+        return mask
+
+
+def attention_cells() -> Iterator[str]:
     for shape in SHAPES:
         for dtype in ("f16", "q8_0", "q4_0"):
             for kv_len, queries in ((512, 1), (4096, 1), (32768, 1), (32768, 4)):
-                yield shape, dtype, kv_len, queries
+                yield f"{shape}/{dtype}/{kv_len}/{queries}"
     for dtype in ("q4_1", "q5_0", "q5_1", "iq4_nl"):
-        yield "gqa4", dtype, 32768, 1
+        yield f"gqa4/{dtype}/32768/1"
     for dtype in ("f16", "q8_0", "q4_0"):
-        yield "gqa4", dtype, 131072, 1
+        yield f"gqa4/{dtype}/131072/1"
 
 
-def matrix_cells() -> list[tuple[str]]:
-    return [(dtype,) for dtype in TYPES if dtype not in ("f32", "f16", "bf16")]
+def matrix_cells() -> list[str]:
+    return [dtype for dtype in TYPES if dtype not in ("f32", "f16", "bf16")]
 
 
 def hold_clock() -> None:
@@ -142,38 +204,45 @@ class Ggml:
         self.free(ctx)
         return us
 
-    def attention(self, shape: str, dtype: str, kv_len: int, queries: int) -> Timing:
-        dk, dv, heads, kv_heads = SHAPES[shape]
-        row = self.row_size(TYPES[dtype], dk)
-        tensors_per_layer = 1 if shape == "mla" else 2
-        size = row * kv_len * kv_heads * tensors_per_layer
+    def attention(self, name: str) -> Timing:
+        cell = Attention.parse(name)
+        operands = list(zip(cell.dtypes, (cell.dk, cell.dv), strict=False))
+        rows = [self.row_size(TYPES[dtype], length) for dtype, length in operands]
+        size, count = cell.sizes(sum(rows))
+        axes = (cell.kv_heads, cell.kv_len) if cell.token_major else (cell.kv_len, cell.kv_heads)
 
         def build(ctx: int) -> Graph:
-            first_q = q = self.new_tensor_3d(ctx, 0, dk, queries, heads)
-            mask = self.new_tensor_2d(ctx, 1, kv_len, queries)
+            q = self.new_tensor_4d(ctx, 0, cell.dk, cell.queries, cell.heads, cell.sequences)
+            first_q, sinks = q, self.new_tensor_1d(ctx, 0, cell.heads)
+            mask = self.new_tensor_2d(ctx, 1, cell.kv_len, cell.queries)
             caches = [
                 [
-                    self.new_tensor_3d(ctx, TYPES[dtype], dk, kv_len, kv_heads)
-                    for _ in range(tensors_per_layer)
+                    self.new_tensor_4d(ctx, TYPES[dtype], length, *axes, cell.sequences)
+                    for dtype, length in operands
                 ]
-                for _ in range(copies(size))
+                for _ in range(count)
             ]
             layers = []
-            for layer in range(max(64, len(caches))):
-                k, v = caches[layer % len(caches)][0], caches[layer % len(caches)][-1]
-                if shape == "mla":
-                    v = self.view_3d(ctx, k, dv, kv_len, kv_heads, row, row * kv_len, 0)
-                out = self.flash_attn_ext(ctx, q, k, v, mask, dk**-0.5, 0.0, 0.0)
+            for layer in range(max(64, count)):
+                k, v = caches[layer % count][0], caches[layer % count][-1]
+                if len(operands) == 1:
+                    v = self.view_3d(ctx, k, cell.dv, *axes, rows[0], rows[0] * axes[0], 0)
+                if cell.token_major:
+                    k, v = (self.permute(ctx, tensor, 0, 2, 1, 3) for tensor in (k, v))
+                out = self.flash_attn_ext(ctx, q, k, v, mask, cell.dk**-0.5, 0.0, 0.0)
                 self.flash_attn_ext_set_prec(out, PREC_F32)
+                if cell.sinks:
+                    self.flash_attn_ext_add_sinks(out, sinks)
                 layers.append(out)
-                if dk == dv:
+                if cell.dk == cell.dv:
                     q = self.permute(ctx, out, 0, 2, 1, 3)
 
             def fill() -> None:
                 self.fill(first_q, "f32")
-                self.upload(mask, np.zeros(kv_len * queries, np.float16))
+                self.fill(sinks, "f32")
+                self.upload(mask, cell.mask())
                 for cache in caches:
-                    for tensor in cache:
+                    for tensor, dtype in zip(cache, cell.dtypes, strict=True):
                         self.fill(tensor, dtype)
 
             return layers, fill
@@ -217,25 +286,33 @@ class Ggml:
 
 
 class Torch:
-    """The faster of PyTorch's FlashAttention and cuDNN kernels; F16 caches only, no mask."""
+    """The faster of PyTorch's FlashAttention and cuDNN kernels; 16-bit caches only.
 
-    def attention(self, shape: str, dtype: str, kv_len: int, queries: int) -> Timing:
+    It gets no mask: a window is a slice of the keys, and causal queries see every key.
+    """
+
+    def attention(self, name: str) -> Timing:
         import torch
         from torch.nn.attention import SDPBackend, sdpa_kernel
 
-        dk, dv, heads, kv_heads = SHAPES[shape]
-        size = 2 * (dk + dv) * kv_len * kv_heads
-        if dtype != "f16" or dk != dv:
+        cell = Attention.parse(name)
+        size, count = cell.sizes(2 * (cell.dk + cell.dv))
+        if cell.dtypes not in (["f16"] * 2, ["bf16"] * 2) or cell.sinks:
             return None, size
+        dtype = torch.float16 if cell.dtypes[0] == "f16" else torch.bfloat16
 
         def random(*dims: int) -> torch.Tensor:
-            return torch.randn(1, *dims, device="cuda", dtype=torch.float16)
+            return torch.randn(cell.sequences, *dims, device="cuda", dtype=dtype)
 
-        q = random(heads, queries, dk)
-        caches = [
-            (random(kv_heads, kv_len, dk), random(kv_heads, kv_len, dv))
-            for _ in range(copies(size))
-        ]
+        def cache(length: int) -> torch.Tensor:
+            if cell.token_major:
+                keys = random(cell.kv_len, cell.kv_heads, length).transpose(1, 2)
+            else:
+                keys = random(cell.kv_heads, cell.kv_len, length)
+            return keys[:, :, -(cell.window or cell.kv_len) :]
+
+        q = random(cell.heads, cell.queries, cell.dk)
+        caches = [(cache(cell.dk), cache(cell.dv)) for _ in range(count)]
         length = max(64, len(caches))
         attend = torch.nn.functional.scaled_dot_product_attention
 
@@ -264,14 +341,15 @@ def main() -> None:
     parser.add_argument("operations", nargs="+", choices=["attention", "dequant", "matvec"])
     parser.add_argument("--libs", default="peer")
     parser.add_argument("--only", default="")
+    parser.add_argument("--off-grid", action="store_true")
     args = parser.parse_args()
+    attention = OFF_GRID.read_text().split() if args.off_grid else list(attention_cells())
     hold_clock()
     peer = Torch() if args.peer == "torch" else Ggml(args.libs, args.peer)
     for operation in args.operations:
-        for cell in attention_cells() if operation == "attention" else matrix_cells():
-            name = "/".join(map(str, cell))
+        for name in attention if operation == "attention" else matrix_cells():
             if re.search(args.only, name):
-                us, size = getattr(peer, operation)(*cell)
+                us, size = getattr(peer, operation)(name)
                 figures = f"{us:.1f},{size / us / 1e3:.0f}" if us else ","
                 print(f"{args.peer},{operation},{name},{figures}", flush=True)
 

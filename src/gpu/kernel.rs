@@ -194,6 +194,19 @@ impl Dispatch {
         }
         pass.dispatch_workgroups(grid[0], grid[1], grid[2]);
     }
+
+    /// What [`Self::record`] hands wgpu: the pipeline, bindings, dynamic offsets and immediates.
+    pub fn arguments<const N: usize>(
+        &self,
+        scalars: [u32; N],
+    ) -> (wgpu::ComputePipeline, wgpu::BindGroup, Vec<u32>, Vec<u8>) {
+        let Self { pipeline, bindings, mut immediates, .. } = self.clone();
+        if immediates.is_empty() {
+            return (pipeline, bindings, scalars.map(scalar::offsets).concat(), immediates);
+        }
+        immediates[..4 * N].copy_from_slice(bytemuck::cast_slice(&scalars));
+        (pipeline, bindings, Vec::new(), immediates)
+    }
 }
 
 /// Opens a pass for the `encode` form of an operation.

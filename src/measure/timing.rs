@@ -42,6 +42,19 @@ impl Timing {
     pub fn gb_per_s(&self, bytes: u64) -> f64 {
         bytes as f64 / self.micros / 1e3
     }
+
+    /// This timing with the time to record in place of the time to run.
+    #[must_use]
+    pub fn of_recording(self) -> Self {
+        Self { micros: self.recording_micros, ..self }
+    }
+}
+
+impl From<Duration> for Timing {
+    /// The wall time of one call.
+    fn from(took: Duration) -> Self {
+        Self { micros: took.as_secs_f64() * 1e6, recording_micros: 0.0, chain: 1 }
+    }
 }
 
 impl Default for Timer {

@@ -2,12 +2,16 @@
 //!
 //! Each operation has a file that turns its flags into [`Cell`]s.
 
+mod attention;
+mod cache;
+mod host;
 mod report;
 mod table;
 mod weights;
 
 use std::path::PathBuf;
-use std::time::Duration;
+use std::sync::Mutex;
+use std::time::{Duration, Instant};
 
 use anyhow::{Context as _, Result, ensure};
 use clap::ValueEnum;
@@ -46,18 +50,31 @@ pub struct Args {
     gpu: GpuArgs,
     #[command(flatten)]
     matrix: weights::Args,
+    #[command(flatten)]
+    attention: attention::Args,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, ValueEnum)]
 enum Operation {
+    // First, so that no other operation has shown the driver its kernels.
+    Planning,
+    Attention,
+    Cache,
+    Append,
     Dequant,
     Matvec,
     Quantize,
+    Helpers,
 }
 
 impl Operation {
     fn cells(self, args: &Args) -> Result<Vec<Cell>> {
         match self {
+            Self::Planning => host::planning_cells(),
+            Self::Attention => attention::cells(&args.attention, &args.format),
+            Self::Cache => cache::cache_cells(&args.format),
+            Self::Append => cache::append_cells(&args.format),
+            Self::Helpers => Ok(host::helper_cells()),
             Self::Dequant => weights::dequant_cells(&args.matrix, &args.format),
             Self::Matvec => weights::matvec_cells(&args.matrix, &args.format),
             Self::Quantize => weights::quantize_cells(&args.matrix, &args.format),
@@ -73,13 +90,29 @@ impl Operation {
 /// Sets a cell up, checks its output against the CPU reference, and only then times it.
 type Measure = dyn Fn(&Context, &Timer) -> Result<Timing>;
 
+/// Does the slow part of a [`Measure`] ahead of time, on any thread. That reports its errors.
+type Prepare = dyn Fn(&Context) + Sync;
+
 /// One measurement.
 struct Cell {
     /// As the peers' script names it.
     name: String,
     /// The bytes that one operation must move.
     bytes: u64,
+    prepare: Option<Box<Prepare>>,
     measure: Box<Measure>,
+}
+
+/// Prepares `cells` on every core, so that the GPU does not idle between them.
+fn prepare(context: &Context, cells: &[(String, Cell)]) {
+    let jobs = Vec::from_iter(cells.iter().filter_map(|(_, cell)| cell.prepare.as_deref()));
+    let jobs = Mutex::new(jobs.into_iter());
+    let next = || jobs.lock().ok()?.next();
+    std::thread::scope(|scope| {
+        for _ in 0..std::thread::available_parallelism().map_or(1, usize::from) {
+            scope.spawn(|| std::iter::from_fn(next).for_each(|job| job(context)));
+        }
+    });
 }
 
 pub fn run(args: &Args) -> Result<()> {
@@ -102,10 +135,17 @@ pub fn run(args: &Args) -> Result<()> {
     let timer = Timer { warm_up: Duration::from_millis(args.warm_up.into()), ..Timer::default() };
     let bandwidth = || pollster::block_on(timer.copy_bandwidth(&context));
     let mut report = Report::start(&context, bandwidth()?, peers)?;
-    for (operation, cell) in cells {
-        let timing = (cell.measure)(&context, &timer);
-        let timing = timing.with_context(|| format!("{operation} {}", cell.name))?;
-        report.add(operation, &cell, timing)?;
+    for cells in cells.chunk_by(|a, b| a.0 == b.0) {
+        let started = Instant::now();
+        prepare(&context, cells);
+        // A short warm-up does not bring back a clock that dropped during the pause.
+        let mut warm_up = timer.warm_up.max(started.elapsed().min(Timer::default().warm_up));
+        for (operation, cell) in cells {
+            let timing = (cell.measure)(&context, &Timer { warm_up, ..timer.clone() });
+            let timing = timing.with_context(|| format!("{operation} {}", cell.name))?;
+            report.add(operation.clone(), cell, timing)?;
+            warm_up = timer.warm_up;
+        }
     }
     if let Some(output) = csv {
         table::write(output, report.rows())?;

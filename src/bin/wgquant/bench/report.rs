@@ -57,7 +57,8 @@ impl Report {
     pub fn finish(&self, bandwidth: f64) -> io::Result<()> {
         outln!("\nGeometric means")?;
         for rows in self.rows.chunk_by(|a, b| a.operation == b.operation) {
-            let shares = rows.iter().map(|row| Some((100.0 * row.gb_per_s / self.bandwidth, row)));
+            let moving = rows.iter().filter(|row| row.gb_per_s > 0.0);
+            let shares = moving.map(|row| Some((100.0 * row.gb_per_s / self.bandwidth, row)));
             summarize(shares, 0, "% of copy bandwidth")?;
             let speedup = |row| Some((self.peers.fastest(row)?.micros / row.micros, row));
             summarize(rows.iter().map(speedup), 2, "x the fastest peer")?;
@@ -94,5 +95,5 @@ fn summarize<'a>(
 fn line(fields: [&str; 8]) -> io::Result<()> {
     let [operation, cell, micros, rate, share, recording, speedup, against] = fields;
     let figures = format!("{micros:>9} {rate:>6} {share:>7} {recording:>9} {speedup:>7}");
-    outln!("{}", format!("{operation:<9} {cell:<26} {figures}  {against}").trim_end())
+    outln!("{}", format!("{operation:<9} {cell:<39} {figures}  {against}").trim_end())
 }

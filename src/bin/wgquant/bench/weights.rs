@@ -52,7 +52,7 @@ impl Args {
         let name = if on_grid { name } else { format!("{name}/{rows}x{columns}") };
         let row_bytes = formats.iter().map(|format| format.bytes_for(columns.into()));
         let bytes = u64::from(rows) * row_bytes.sum::<wgquant::Result<u64>>()?;
-        Ok(Cell { name: name.to_lowercase(), bytes, measure: Box::new(measure) })
+        Ok(Cell { name: name.to_lowercase(), bytes, prepare: None, measure: Box::new(measure) })
     }
 }
 
