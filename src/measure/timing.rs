@@ -12,6 +12,8 @@ use crate::{Context, Error, Result};
 const CLOCK_STEPS: u32 = 50;
 /// The most operations that a coarse clock can put in one pass.
 const MAX_CHAIN: u32 = 1 << 14;
+/// How long the CPU spins for a chain before it sleeps.
+const LONGEST_SPIN: Duration = Duration::from_millis(50);
 
 /// Times an operation as the median, from submit to completion, of a chain of them in one pass.
 #[derive(Clone, Debug)]
@@ -150,9 +152,19 @@ pub(super) async fn run_chain(
     record: &mut impl FnMut(&mut wgpu::ComputePass<'_>, u32) -> Result<()>,
 ) -> Result<(Duration, Duration)> {
     let (recording, submitted) = submit_chain(context, len, record)?;
-    let (sender, receiver) = futures_channel::oneshot::channel();
+    let (sender, mut receiver) = futures_channel::oneshot::channel();
     context.queue().on_submitted_work_done(move || _ = sender.send(Instant::now()));
+    let lost = |cause: &dyn std::fmt::Display| Error::DeviceLost(cause.to_string());
+    // Waking from a blocking wait can take 0.1 ms, so this spins, as CUDA and ggml do. A software
+    // driver needs the core, and a browser needs its event loop.
+    let spins = !context.capabilities().software && !cfg!(target_family = "wasm");
+    while spins && submitted.elapsed() < LONGEST_SPIN {
+        context.device().poll(wgpu::PollType::Poll).map_err(|cause| lost(&cause))?;
+        if let Some(done) = receiver.try_recv().map_err(|cause| lost(&cause))? {
+            return Ok((recording, done - submitted));
+        }
+    }
     context.wait()?;
-    let done = receiver.await.map_err(|cause| Error::DeviceLost(cause.to_string()))?;
+    let done = receiver.await.map_err(|cause| lost(&cause))?;
     Ok((recording, done - submitted))
 }
