@@ -11,6 +11,7 @@ macro_rules! outln {
 }
 
 mod bench;
+mod dequant;
 mod gpu_args;
 mod info;
 mod output;
@@ -37,6 +38,8 @@ struct Cli {
 enum Command {
     /// Time the kernels, against the peers and this device's copy bandwidth.
     Bench(bench::Args),
+    /// Decode a GGUF model's tensors to a .safetensors or .npy file.
+    Dequant(dequant::Args),
     /// List the adapters, with their features, limits, SKU and family.
     Info(info::Args),
     /// Look up the Apple table's (Q, NE) for a shape. Needs no GPU.
@@ -50,6 +53,7 @@ fn main() -> ExitCode {
     env_logger::Builder::from_env(filter).format_timestamp(None).format_target(false).init();
     let result = match Cli::parse().command {
         Command::Bench(args) => bench::run(&args),
+        Command::Dequant(args) => dequant::run(&args),
         Command::Info(args) => info::run(&args),
         Command::Pick(args) => pick::run(&args),
         Command::Tune(args) => tune::run(&args),

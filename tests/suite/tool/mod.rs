@@ -1,5 +1,7 @@
 //! The tool, run as a user runs it.
 
+mod bench;
+mod dequant;
 mod info;
 mod pick;
 mod tune;

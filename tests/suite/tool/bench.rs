@@ -1,0 +1,50 @@
+//! `wgquant bench`, on shapes small enough for a software driver. No test depends on a time.
+
+use std::fs;
+use std::path::Path;
+use std::process::Command;
+
+use super::{fails, succeeds, wgquant};
+
+/// The tool, run in `folder` against `peers`.
+fn bench(folder: &Path, peers: &[u8], args: &str) -> Command {
+    fs::write(folder.join("peers.csv"), peers).unwrap();
+    let fixed = "bench --warm-up 0 --rows 8 --columns 64 --against peers.csv";
+    let mut command = wgquant(fixed.split(' ').chain(args.split(' ')));
+    command.current_dir(folder);
+    command
+}
+
+#[test]
+fn cells_are_saved_and_compared_with_a_file_from_a_spreadsheet() {
+    let folder = tempfile::tempdir().unwrap();
+    let peers = "\u{feff}peer,operation,cell,us,gb_per_s\r\nslow,matvec,q4_0/8x64,9,1\r\n\
+                 \"fast\x1b\",matvec,q4_0/8x64, 2.5 ,1\r\nunable,matvec,q4_0/8x64,,\r\n,,,,\r\n";
+    let args = "dequant matvec quantize --only ^q4_0/8 --csv out.csv";
+    let report = succeeds(&mut bench(folder.path(), peers.as_bytes(), args));
+    assert!(report.contains("fast\\u{1b}, 2.5 us") && report.contains("x the fastest"), "{report}");
+
+    let saved = fs::read_to_string(folder.path().join("out.csv")).unwrap();
+    let starts = saved.lines().map(|line| line.rsplitn(3, ',').last().unwrap());
+    let rows = ["dequant", "matvec", "quantize"].map(|name| format!("wgquant,{name},q4_0/8x64"));
+    assert_eq!(starts.collect::<Vec<_>>(), ["peer,operation,cell", &rows[0], &rows[1], &rows[2]]);
+}
+
+#[test]
+fn a_refusal_names_its_cause() {
+    let folder = tempfile::tempdir().unwrap();
+    let good = "peer,operation,cell,us\na,matvec,q4_0,1.5\n";
+    let utf16 = format!("\u{feff}{good}").encode_utf16().flat_map(u16::to_le_bytes).collect();
+    for (peers, args, cause) in [
+        (good.replace(',', ";").into_bytes(), "matvec", "with commas between them"),
+        (utf16, "matvec", "UTF-8"),
+        (good.replace("1.5", "\"1,5\"").into(), "matvec", "line: 2"),
+        (good.replace("1.5", "-1").into(), "matvec", "a time of -1"),
+        (good.into(), "matvec --csv peers.csv", "overwrite the input"),
+        (good.into(), "matvec --only nothing", "no cell matches"),
+        (good.into(), "matvec --format q4_k", "256-element block"),
+    ] {
+        let message = fails(&mut bench(folder.path(), &peers, args));
+        assert!(message.contains(cause), "{args}: {message}");
+    }
+}
