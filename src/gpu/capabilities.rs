@@ -91,6 +91,8 @@ pub struct Capabilities {
     pub keeps_f16_subnormals: bool,
     /// Bytes of immediates that kernels may use. With none, parameters travel in uniform buffers.
     pub immediate_bytes: u32,
+    /// Whether `pack2x16float` rounds as IEEE 754 does. Where it does not, kernels round by hand.
+    pub rounds_to_f16: bool,
     /// The device's limits.
     pub limits: wgpu::Limits,
 }
@@ -108,6 +110,7 @@ impl Capabilities {
             matrix_size: 0,
             immediate_bytes: 0,
             keeps_f16_subnormals: false,
+            rounds_to_f16: false,
             limits: wgpu::Limits::default(),
         }
     }

@@ -10,7 +10,8 @@ pub(crate) enum Source {
     /// In the buffer: a block is a byte address. It serves the cache formats.
     Buffer,
     /// In the buffer: a block is an address and a constant distance from it. It serves every format.
-    Spans,
+    /// `dense` is whether a thread goes on to use all of a word from which it takes a byte.
+    Spans { dense: bool },
     /// In registers, fetched ahead of their use, this many bytes at a time.
     Registers { bytes: u32 },
 }
@@ -43,14 +44,21 @@ impl Shader {
     /// The bindings of [`Shader::decoder`].
     pub fn decoder_inputs(&mut self, prefix: &str, format: Format, alignment: u32) -> &mut Self {
         let (line, line_bytes) = line(alignment);
-        self.input(&format!("{prefix}data"), line, line_bytes);
+        self.input(&format!("{prefix}data"), line, line_bytes)
+            .constant(&format!("{prefix}LINE_WORDS"), line_bytes / 4)
+            .lattice_input(prefix, format)
+    }
+
+    /// Binds `{prefix}lattice`, if `format` has one.
+    pub fn lattice_input(&mut self, prefix: &str, format: Format) -> &mut Self {
         if lattice(format).is_some() {
             self.input(&format!("{prefix}lattice"), "u32", 4);
         }
         self
     }
 
-    /// The functions of [`Shader::decoder`]. `{prefix}STAGED` tells whether `prepare` does anything.
+    /// The functions of [`Shader::decoder`], which read `{prefix}data` in lines of `{prefix}LINE_WORDS`.
+    /// `{prefix}STAGED` tells whether `prepare` does anything.
     pub fn decoder_functions(
         &mut self,
         prefix: &str,
@@ -63,7 +71,10 @@ impl Shader {
         let mut files = vec![wgsl!("sources/lines"), wgsl!("sources/fields")];
         files.push(match source {
             Source::Buffer => wgsl!("sources/buffer"),
-            Source::Spans => wgsl!("sources/spans"),
+            Source::Spans { dense } => {
+                self.constant(&name("DENSE"), dense);
+                wgsl!("sources/spans")
+            }
             Source::Registers { bytes } => {
                 self.constant(&name("FETCH_WORDS"), bytes.div_ceil(4));
                 wgsl!("sources/registers")
@@ -92,7 +103,6 @@ impl Shader {
         });
 
         self.constant(&name("ALIGNMENT"), alignment)
-            .constant(&name("LINE_WORDS"), line(alignment).1 / 4)
             .constant(&name("BLOCK_LEN"), format.block_len())
             .constant(&name("BLOCK_BYTES"), format.block_bytes())
             .constant(&name("STAGED"), has_codebook && lookup == Lookup::Staged)
@@ -113,7 +123,7 @@ impl Context {
 }
 
 /// The WGSL type and the bytes of the widest load from a multiple of `alignment`.
-pub(crate) fn line(alignment: u32) -> (&'static str, u32) {
+fn line(alignment: u32) -> (&'static str, u32) {
     match alignment {
         ..8 => ("array<u32, 1>", 4),
         8 => ("vec2<u32>", 8),

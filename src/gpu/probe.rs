@@ -13,6 +13,7 @@ pub(super) async fn capabilities(
 ) -> Result<Capabilities> {
     let mut found = context.capabilities().clone();
     found.keeps_f16_subnormals = keeps_f16_subnormals(context).await?;
+    found.rounds_to_f16 = rounds_to_f16(context).await?;
     for tier in [Tier::Subgroups, Tier::Matrices].into_iter().filter(|tier| *tier <= offered) {
         let outcome = match tier {
             Tier::Matrices => {
@@ -37,6 +38,12 @@ async fn keeps_f16_subnormals(context: &Context) -> Result<bool> {
     shader.include(wgsl!("probes/subnormals"));
     let words = run(context, shader, THREADS).await?;
     Ok((0..).zip(words).all(|(thread, word)| word == 3 * (thread + 1)))
+}
+
+async fn rounds_to_f16(context: &Context) -> Result<bool> {
+    let mut shader = Shader::new("wgquant rounding probe", context.capabilities(), Tier::Portable);
+    shader.include(wgsl!("common/narrow")).include(wgsl!("probes/rounding"));
+    Ok(run(context, shader, THREADS).await?.iter().all(|&wrong| wrong == 0))
 }
 
 async fn subgroup_width(context: &Context) -> Result<u32> {

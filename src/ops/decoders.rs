@@ -50,6 +50,7 @@ impl Decoder<'_> {
 pub fn decoder_wgsl(decoders: &[Decoder<'_>]) -> Result<String> {
     let capabilities = Capabilities::portable(wgpu::Backend::BrowserWebGpu);
     let mut shader = Shader::new("wgquant decoders", &capabilities, Tier::Portable);
+    let source = Source::Spans { dense: false };
     let mut bindings = String::new();
     for (index, tensor) in decoders.iter().enumerate() {
         let Decoder { prefix, format, group, binding } = *tensor;
@@ -61,14 +62,15 @@ pub fn decoder_wgsl(decoders: &[Decoder<'_>]) -> Result<String> {
         ensure(!repeated, what, &shown, "another decoder has it too")?;
 
         let alignment = 1 << format.block_bytes().trailing_zeros().min(2);
-        let data = ("data", decoder::line(alignment).0);
+        let data = ("data", "array<u32, 1>");
         let inputs = [data].into_iter().chain(tensor.codebook().map(|_| ("lattice", "u32")));
         for (binding, (name, element)) in (u64::from(binding)..).zip(inputs) {
             bindings += &format!("@group({group}) @binding({binding}) var<storage, read> ");
             bindings += &format!("{prefix}{name}: array<{element}>;\n");
         }
         shader
-            .decoder_functions(prefix, format, Source::Spans, alignment, Lookup::InPlace)
+            .constant(&format!("{prefix}LINE_WORDS"), 1)
+            .decoder_functions(prefix, format, source, alignment, Lookup::InPlace)
             .instantiate(prefix, wgsl!("common/decode4"));
     }
     Ok(bindings + &shader.source())

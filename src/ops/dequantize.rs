@@ -12,9 +12,9 @@ use crate::gpu::decoder::{self, Lookup};
 use crate::gpu::{Kernel, Shader, Window, begin_pass, wgsl};
 use crate::{Capabilities, Context, Error, Format, Region, Result, Tier};
 
-const THREADS: u32 = 256;
+const THREADS: u32 = 128;
 /// Lines of 16 bytes that a thread writes.
-const DEPTH: u32 = 4;
+const DEPTH: u32 = 2;
 
 /// A type that tensors decode to: `f32`, or `f16` or `bf16` of the `half` crate.
 pub trait Float: Pod {
@@ -120,11 +120,14 @@ pub(super) fn shader(capabilities: &Capabilities, desc: &DequantizeDesc) -> Shad
     let lookup = decoder::lattice(desc.format).map_or(Lookup::Staged, |_| Lookup::InPlace);
     let mut shader = Shader::new("wgquant dequantize", capabilities, Tier::Portable);
     shader
+        .unclamped(capabilities)
         .constant("THREADS", capabilities.threads(THREADS))
         .constant("DEPTH", DEPTH)
         .constant("OUTPUT_BYTES", desc.output.block_bytes())
         .constant("BF16", desc.output == Format::BF16)
-        .uniform::<Piece>("piece", "Piece");
+        .constant("PACKS", desc.output == Format::F16 && capabilities.rounds_to_f16)
+        .uniform::<Piece>("piece", "Piece")
+        .decoder_inputs("w_", desc.format, run.alignment());
     run.add_to(&mut shader, lookup)
         .optional_input("GATHER", desc.gather.is_some(), "indices", "u32")
         .include(wgsl!("common/grid"))
@@ -132,7 +135,7 @@ pub(super) fn shader(capabilities: &Capabilities, desc: &DequantizeDesc) -> Shad
         .include(wgsl!("dequantize/rows"));
     match run.quads {
         0 => shader.output("output", "u32", 4).include(wgsl!("dequantize/words")),
-        _ => shader.output("output", "vec4<u32>", 16).include(wgsl!("dequantize/lines")),
+        _ => shader.output("output", "vec4<u32>", 16).template("", wgsl!("dequantize/lines")),
     };
     shader
 }

@@ -30,13 +30,13 @@ impl Run {
         widest.min(1 << (blocks * format.block_bytes()).trailing_zeros())
     }
 
-    /// Binds the weights, and adds their decoder and `common/runs.wgsl`.
+    /// Adds the decoder of `w_data`, and `common/runs.wgsl`.
     pub fn add_to(self, shader: &mut Shader, lookup: Lookup) -> &mut Shader {
+        let source = Source::Spans { dense: self.quads >= 4 };
         shader
             .constant("RUN_GROUPS", self.groups)
             .constant("RUN_QUADS", self.quads.max(1))
-            .decoder_inputs("w_", self.format, self.alignment())
-            .decoder_functions("w_", self.format, Source::Spans, self.alignment(), lookup)
+            .decoder_functions("w_", self.format, source, self.alignment(), lookup)
             .include(wgsl!("common/runs"))
     }
 }

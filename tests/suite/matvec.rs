@@ -83,9 +83,16 @@ fn plain_rows_of_any_length_multiply() {
 
 #[test]
 fn tall_matrices_multiply_to_the_same_bits_every_time() {
-    for context in device::tiers() {
-        let desc = MatvecDesc::new(Format::IQ1_S, 9_001, 4096 + 256);
-        assert_eq!(check_random(context, desc), check_random(context, desc));
+    // Large enough for several rounds and steps on a real GPU too.
+    for (format, rows, columns, vectors) in [
+        (Format::IQ1_S, 4_501, 4352, 1),
+        (Format::Q5_0, 2_203, 4128, 1),
+        (Format::Q4_0, 1_601, 4608, 3),
+    ] {
+        let desc = MatvecDesc { vectors, ..MatvecDesc::new(format, rows, columns) };
+        for context in device::tiers() {
+            assert_eq!(check_random(context, desc), check_random(context, desc));
+        }
     }
 }
 

@@ -4,7 +4,7 @@ var<workgroup> $table: array<$Entry, $ENTRIES>;
 
 fn $prepare(thread: u32, threads: u32) {
     for (var first = 0u; first < $ENTRIES; first += threads) {
-        if first + thread < $ENTRIES {
+        if $ENTRIES % threads == 0u || first + thread < $ENTRIES {
             $table[first + thread] = $read_entry(first + thread);
         }
     }

@@ -43,6 +43,15 @@ fn bit_field(word: u32, low: u32, count: u32) -> u32 {
     return (word >> low) & ((1u << count) - 1u);
 }
 
+// Byte number `index` of `word`. Of all spellings, this one becomes a single instruction on NVIDIA.
+fn byte_of(word: u32, index: u32) -> u32 {
+    return extractBits(word, 8u * (index % 4u), 8u);
+}
+
+fn bytes_of(word: u32) -> vec4<u32> {
+    return vec4(byte_of(word, 0u), byte_of(word, 1u), byte_of(word, 2u), byte_of(word, 3u));
+}
+
 // The low (0) or high (1) nibble of each byte.
 fn nibbles(word: u32, which: u32) -> u32 {
     return (word >> (4u * which)) & 0x0f0f0f0fu;

@@ -13,14 +13,15 @@ struct Place {
     at: Quad,
 }
 
-// Where a quad of a run is, in the row at byte `row`.
-fn place_in_run(row: u32, run: u32, group: u32, quad: u32) -> Place {
+// Where a quad of a run is, in the row whose first block is `row`.
+fn place_in_run(row: w_Block, run: u32, group: u32, quad: u32) -> Place {
     if w_BLOCK_LEN == 1u {
-        let address = row + run * (4u * RUN_QUADS * w_BLOCK_BYTES);
-        return Place(w_Block(address, 0u), Quad(0u, quad / 4u, quad % 4u));
+        let address = row.address + run * (4u * RUN_QUADS * w_BLOCK_BYTES);
+        return Place(w_Block(address, row.start), Quad(0u, quad / 4u, quad % 4u));
     }
     let first = run / GROUP_RUNS * RUN_GROUPS;
-    let block = w_Block(row + first / BLOCK_GROUPS * w_BLOCK_BYTES, group / BLOCK_GROUPS * w_BLOCK_BYTES);
+    let address = row.address + first / BLOCK_GROUPS * w_BLOCK_BYTES;
+    let block = w_Block(address, row.start + group / BLOCK_GROUPS * w_BLOCK_BYTES);
     let number = (run % GROUP_RUNS * RUN_QUADS) | quad;
     return Place(block, Quad((first | group) % BLOCK_GROUPS, number / 4u, number % 4u));
 }
@@ -31,6 +32,6 @@ fn quad_in_row(run: u32, group: u32, quad: u32) -> u32 {
 }
 
 // One element of a row in a plain format, for rows that are no whole number of runs.
-fn single_element(row: u32, column: u32) -> f32 {
-    return w_values(w_Block(row + column * w_BLOCK_BYTES, 0u), Quad(0u, 0u, 0u)).x;
+fn single_element(row: w_Block, column: u32) -> f32 {
+    return w_values(w_Block(row.address + column * w_BLOCK_BYTES, row.start), Quad(0u, 0u, 0u)).x;
 }

@@ -2,18 +2,25 @@
 // Neighbouring threads store neighbouring lines, and each decodes DEPTH before it stores any, so
 // that their loads overlap.
 
-fn decode_quad(origin: Origin, quad: u32) -> vec4<u32> {
+fn decode_quad(origin: Origin, quad: u32) -> vec4<f32> {
     let place = place_in_run(origin.row, origin.unit, 0u, quad);
-    return output_bits(w_values(place.block, place.at));
+    return w_values(place.block, place.at);
+}
+
+// PACKS is set where the output is f16 and the device's own conversion is known to be right.
+fn pack_quad(values: vec4<f32>) -> vec2<u32> {
+    if PACKS {
+        return vec2(pack2x16float(values.xy), pack2x16float(values.zw));
+    }
+    let halves = output_bits(values);
+    return halves.xz | (halves.yw << vec2(16u));
 }
 
 fn decode_line(origin: Origin) -> vec4<u32> {
-    let first = decode_quad(origin, 0u);
     if RUN_QUADS == 1u {
-        return first;
+        return output_bits(decode_quad(origin, 0u));
     }
-    let second = decode_quad(origin, 1u);
-    return vec4(first.xz, second.xz) + (vec4(first.yw, second.yw) << vec4(16u));
+    return vec4(pack_quad(decode_quad(origin, 0u)), pack_quad(decode_quad(origin, 1u)));
 }
 
 @compute @workgroup_size(THREADS)
@@ -29,15 +36,15 @@ fn main(
     let first = workgroup_index(id, grid) * DEPTH * THREADS + thread;
     var lines: array<vec4<u32>, DEPTH>;
     var written: array<bool, DEPTH>;
-    for (var i = 0u; i < DEPTH; i++) {
+    {% filter unroll("i", DEPTH) %}
         let unit = first + i * THREADS;
         let origin = origin_of(min(unit, piece.units - 1u));
         lines[i] = select(vec4(0u), decode_line(origin), origin.found);
         written[i] = origin.written && unit < piece.units;
-    }
-    for (var i = 0u; i < DEPTH; i++) {
+    {% endfilter %}
+    {% filter unroll("i", DEPTH) %}
         if written[i] {
             output[piece.output_skip / 16u + first + i * THREADS] = lines[i];
         }
-    }
+    {% endfilter %}
 }

@@ -16,8 +16,8 @@ struct Piece {
 }
 
 struct Origin {
-    // The address of the source row, and the unit's position in it.
-    row: u32,
+    // The source row, and the unit's position in it.
+    row: w_Block,
     unit: u32,
     // Whether the source row is in this piece.
     found: bool,
@@ -28,14 +28,14 @@ struct Origin {
 fn origin_of(unit: u32) -> Origin {
     if !GATHER {
         // The rows lie back to back on both sides, so they count as one.
-        return Origin(piece.source_skip, unit, true, true);
+        return Origin(w_Block(piece.source_skip, 0u), unit, true, true);
     }
     let row = unit / piece.row_units;
     let index = indices[piece.indices_skip / 4u + row];
     let found = index - piece.source_first < piece.source_rows;
     let address = piece.source_skip + select(0u, index - piece.source_first, found) * piece.row_bytes;
     let stray = index >= piece.tensor_rows && piece.source_first == 0u;
-    return Origin(address, unit - row * piece.row_units, found, found || stray);
+    return Origin(w_Block(address, 0u), unit - row * piece.row_units, found, found || stray);
 }
 
 // The bits of four values in the output's format, a word each.

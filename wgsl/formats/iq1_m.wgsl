@@ -7,7 +7,7 @@
 const $SCALE_QUADS = 4u;
 
 fn $codes(block: $Block, at: Quad) -> u32 {
-    let low = bit_field($word(block, 0u, at.group), 8u * vector_number(at), 8u);
+    let low = $word_byte(block, 0u, at.group, vector_number(at));
     let rest = $word(block, 32u, at.group / 2u) >> (16u * (at.group % 2u) + 4u * vector_number(at));
     return $vector_codes(low | ((rest & 7u) << 8u), rest >> 3u, at);
 }

@@ -7,7 +7,7 @@
 const $SCALE_QUADS = 8u;
 
 fn $codes(block: $Block, at: Quad) -> u32 {
-    let low = bit_field($word(block, 2u, at.group), 8u * vector_number(at), 8u);
+    let low = $word_byte(block, 2u, at.group, vector_number(at));
     let rest = $u16(block, 34u + 2u * at.group);
     return $vector_codes(low | (bit_field(rest, 3u * vector_number(at), 3u) << 8u), rest >> 15u, at);
 }

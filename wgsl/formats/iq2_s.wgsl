@@ -9,10 +9,9 @@
 const $SCALE_QUADS = 4u;
 
 fn $codes(block: $Block, at: Quad) -> u32 {
-    let low = bit_field($word(block, 2u, at.group), 8u * vector_number(at), 8u);
+    let low = $word_byte(block, 2u, at.group, vector_number(at));
     let top = bit_field($u8(block, 66u, at.group), 2u * vector_number(at), 2u);
-    let signs = $word(block, 34u, at.group) >> (4u * quad_number(at));
-    return $vector_codes(low | (top << 8u), signs, at);
+    return $vector_codes(low | (top << 8u), $stored_signs(block, 34u, at), at);
 }
 
 fn $scale(block: $Block, at: Quad) -> Scale {

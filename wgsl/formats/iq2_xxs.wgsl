@@ -6,7 +6,7 @@
 const $SCALE_QUADS = 8u;
 
 fn $codes(block: $Block, at: Quad) -> u32 {
-    let index = bit_field($word(block, 2u, 2u * at.group), 8u * vector_number(at), 8u);
+    let index = $word_byte(block, 2u, 2u * at.group, vector_number(at));
     let signs = $word(block, 2u, 2u * at.group + 1u) >> (7u * vector_number(at));
     return $vector_codes(index, $even_signs(signs, at), at);
 }

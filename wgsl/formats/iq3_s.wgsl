@@ -17,8 +17,7 @@ fn $expand(packed: u32) -> $Entry {
 
 fn $codes(block: $Block, at: Quad) -> u32 {
     let top = bit_field($u8(block, 66u, at.group), quad_number(at), 1u);
-    let signs = $word(block, 74u, at.group) >> (4u * quad_number(at));
-    return $with_signs($entry($index_byte(block, at) | (top << 8u)), signs);
+    return $with_signs($entry($index_byte(block, at) | (top << 8u)), $stored_signs(block, 74u, at));
 }
 
 fn $scale(block: $Block, at: Quad) -> Scale {

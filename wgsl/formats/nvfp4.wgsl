@@ -14,7 +14,7 @@ fn $codes(block: $Block, at: Quad) -> u32 {
 }
 
 fn $scale(block: $Block, at: Quad) -> Scale {
-    let code = bit_field($word(block, 0u, 0u), 16u * at.group + 8u * at.half, 8u);
+    let code = byte_of($word(block, 0u, 0u), 2u * at.group + at.half);
     // As the bottom of an f16's exponent, the code has a 256th of its value.
     let factor = 128.0 * widen_f16((code & 0x7fu) << 7u).x;
     return Scale(select(factor, 0.0, code == 0x7fu), 0.0);

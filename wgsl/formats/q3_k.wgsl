@@ -18,10 +18,10 @@ fn $codes(block: $Block, at: Quad) -> u32 {
 }
 
 fn $scale(block: $Block, at: Quad) -> Scale {
-    // The scales of four half-groups, a byte each.
+    // Half-group h is byte h % 4 of the words that hold four scales each.
     let four = at.group / 2u;
-    let low = nibbles($word(block, 96u, four % 2u), four / 2u);
-    let top = ($word(block, 104u, 0u) >> (2u * four)) & 0x03030303u;
-    let s = bit_field(low | (top << 4u), 16u * (at.group % 2u) + 8u * at.half, 8u);
+    let byte = 2u * (at.group % 2u) + at.half;
+    let low = bit_field($word_byte(block, 96u, four % 2u, byte), 4u * (four / 2u), 4u);
+    let s = low | (bit_field($word_byte(block, 104u, 0u, byte), 2u * four, 2u) << 4u);
     return Scale($f16(block, 108u) * (f32(s) - 32.0), 0.0);
 }

@@ -18,7 +18,7 @@ fn $codes(block: $Block, at: Quad) -> u32 {
     let place = select(later_runs, first_run, at.group < 5u);
     let bytes = $word(block, 0u, place.x);
     // Multiplying by 3^p drops p digits, and by 3 once more carries the next into a byte of its own.
-    let power = select(81u, bit_field(0x1b090301u, 8u * (place.y % 4u), 8u), place.y < 4u);
+    let power = select(81u, byte_of(0x1b090301u, place.y), place.y < 4u);
     let pairs = vec2(bytes, bytes >> 8u) & vec2(0x00ff00ffu);
     let digits = (((pairs * power) & vec2(0x00ff00ffu)) * 3u) & vec2(0x03000300u);
     return (digits.x >> 8u) | digits.y;

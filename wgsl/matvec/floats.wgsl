@@ -1,35 +1,31 @@
 // Products in f32. The scale and offset are applied once a segment.
 
-struct Input {
-    quads: array<vec4<f32>, QUADS>,
-    sums: array<f32, SEGMENTS>,
+alias Converted = vec4<u32>;
+alias Sum = f32;
+
+fn convert(quad: vec4<f32>, peak: f32) -> Converted {
+    return bitcast<vec4<u32>>(quad);
 }
 
-fn read_input(first: u32, run: u32) -> Input {
-    var input: Input;
-    for (var quad = 0u; quad < QUADS; quad++) {
-        input.quads[quad] = input_quad(first, run, quad);
-        input.sums[quad / SEGMENT_QUADS] += dot(input.quads[quad], vec4(1.0));
+fn quad_sum(quad: Converted) -> Sum {
+    return dot(bitcast<vec4<f32>>(quad), vec4(1.0));
+}
+
+fn product(row: w_Block, run: u32, input: Input) -> f32 {
+    if SINGLES {
+        return single_element(row, run) * bitcast<f32>(input.quads[0].x);
     }
-    return input;
-}
-
-fn product(row: u32, run: u32, input: Input) -> f32 {
     var total = 0.0;
-    for (var segment = 0u; segment < SEGMENTS; segment++) {
-        var sum = 0.0;
-        for (var i = 0u; i < SEGMENT_QUADS; i++) {
-            let place = weights_quad(row, run, segment * SEGMENT_QUADS + i);
-            let w = w_levels(place.block, place.at);
-            let v = input.quads[segment * SEGMENT_QUADS + i];
-            sum = sum + w.x * v.x + w.y * v.y + w.z * v.z + w.w * v.w;
+    var sum = 0.0;
+    {% filter unroll("quad", QUADS) %}
+        let place = weights_quad(row, run, quad);
+        let w = w_levels(place.block, place.at);
+        let v = bitcast<vec4<f32>>(input.quads[quad]);
+        sum = sum + w.x * v.x + w.y * v.y + w.z * v.z + w.w * v.w;
+        if ends_segment(quad) {
+            total = add_segment(total, place, sum, input.sums[quad / SEGMENT_QUADS]);
+            sum = 0.0;
         }
-        let place = weights_quad(row, run, segment * SEGMENT_QUADS);
-        let scale = w_scale(place.block, place.at);
-        total += scale.factor * sum;
-        if w_HAS_OFFSET {
-            total += scale.offset * input.sums[segment];
-        }
-    }
+    {% endfilter %}
     return total;
 }

@@ -1,27 +1,22 @@
 // A matrix times VECTORS vectors.
 //
-// A workgroup takes a tile of rows, and its threads form teams of LANES. A lane keeps one run of
-// each vector in registers, and multiplies the same run of DEPTH rows by it, UNROLL rows at a time
-// so that their loads overlap. Rows longer than a team take several steps. The lanes' sums meet in
-// workgroup memory, so no subgroup operation is needed.
-//
-// Needs   Input, read_input(first, run) and product(row, run, input), from one of the other files
+// A workgroup takes up to ROWS rows, and its threads form teams of LANES. A lane keeps one run of
+// each vector in registers (`inputs.wgsl`), and multiplies the same run of row after row by it. Rows
+// longer than a team take several STEPS. The weights pass through workgroup memory in rounds of
+// UNROLL rows a team (`staging.wgsl`), and the lanes' sums meet there too (`sums.wgsl`), so no
+// subgroup operation is needed.
 
 const TEAMS = THREADS / LANES;
-const TILE_ROWS = TEAMS * DEPTH;
-const OUTPUTS = VECTORS * TILE_ROWS;
-// Threads that add up the lanes of one output: a power of two, as LANES and DEPTH are.
-const ADDERS = clamp(LANES / (select(VECTORS, 4u, VECTORS == 3u) * DEPTH), 1u, 16u);
+const ROWS = TEAMS * DEPTH;
+const ROUND_ROWS = TEAMS * UNROLL;
 
 // A dispatch sees some rows of the matrix and some of the vectors. Each `skip` is the bytes from the
 // start of a binding to the first of them.
 struct Piece {
     rows: u32,
     vectors: u32,
-    // Workgroups for each tile: as many as it takes to cover the vectors.
+    // Workgroups that take the same rows: as many as it takes to cover the vectors.
     batches: u32,
-    // DEPTH / UNROLL. As a constant, it would be unrolled too.
-    rounds: u32,
     weights_skip: u32,
     x_skip: u32,
     output_skip: u32,
@@ -29,8 +24,13 @@ struct Piece {
     output_stride: u32,
 }
 
-// A sum for each output and lane.
-var<workgroup> partial: array<f32, OUTPUTS * LANES>;
+// What a thread works on.
+struct Work {
+    thread: u32,
+    first_row: u32,
+    first_vector: u32,
+    rounds: u32,
+}
 
 @compute @workgroup_size(THREADS)
 fn main(
@@ -38,78 +38,67 @@ fn main(
     @builtin(num_workgroups) grid: vec3<u32>,
     @builtin(local_invocation_index) thread: u32,
 ) {
-    let workgroup_number = workgroup_index(id, grid);
+    let number = workgroup_index(id, grid);
     let batches = select(1u, piece.batches, BATCHED);
-    let first_row = workgroup_number / batches * TILE_ROWS;
-    let first_vector = workgroup_number % batches * VECTORS;
+    let first_row = number / batches * ROWS;
     if first_row >= piece.rows {
         return;
     }
+    let rounds = min((piece.rows - first_row - 1u) / ROUND_ROWS + 1u, DEPTH / UNROLL);
+    let work = Work(thread, first_row, number % batches * VECTORS, rounds);
+
+    // Loads come back in order, so what is needed first is asked for first.
+    var shares = read_shares(work, 0u);
     w_prepare(thread, THREADS);
-    for (var first_run = 0u; first_run < ROW_RUNS; first_run += LANES) {
-        multiply(thread, first_row, first_vector, first_run);
-    }
-    workgroupBarrier();
-    add_up(thread, first_row, first_vector);
-}
+    var fetched = fetch(work, crew_of(thread), 0u);
 
-// One step along the tile's rows. Threads past an end repeat the last row, run or vector.
-fn multiply(thread: u32, first_row: u32, first_vector: u32, first_run: u32) {
-    let in_row = ROW_RUNS % LANES == 0u || first_run + thread % LANES < ROW_RUNS;
-    let run = select(ROW_RUNS - 1u, first_run + thread % LANES, in_row);
-    var inputs: array<Input, VECTORS>;
-    for (var v = 0u; v < VECTORS; v++) {
-        inputs[v] = read_input(piece.x_skip / 4u + min(first_vector + v, piece.vectors - 1u) * COLUMNS, run);
-    }
-    if w_STAGED && first_run == 0u {
+    // A driver keeps even a loop of one step, and then schedules it worse.
+    {% if STEPS == 1 %}
+    const step_number = 0u;
+    {% else %}
+    for (var step_number = 0u; step_number < STEPS; step_number++)
+    {% endif %}
+    {
+        var inputs: array<Input, VECTORS>;
+        {% filter unroll("v", VECTORS) %}
+            inputs[v] = exchange(thread, shares[v]);
+        {% endfilter %}
+        var turn = 0u;
+        loop {
+            workgroupBarrier();
+            if turn != 0u {
+                fold(thread, turn - 1u, step_number);
+            }
+            hand_over(work, turn, step_number, &fetched);
+            workgroupBarrier();
+            multiply(work, turn, step_number, inputs);
+            continuing {
+                turn++;
+                break if turn >= rounds;
+            }
+        }
+        if step_number + 1u < STEPS {
+            shares = read_shares(work, step_number + 1u);
+        }
         workgroupBarrier();
-    }
-    for (var pass_number = 0u; pass_number < select(piece.rounds, 1u, DEPTH == UNROLL); pass_number++) {
-        var sums: array<array<f32, VECTORS>, UNROLL>;
-        for (var i = 0u; i < UNROLL; i++) {
-            let row = first_row + (pass_number * UNROLL + i) * TEAMS + thread / LANES;
-            let address = piece.weights_skip + min(row, piece.rows - 1u) * ROW_BYTES;
-            for (var v = 0u; v < VECTORS; v++) {
-                sums[i][v] = select(0.0, product(address, run, inputs[v]), in_row);
-            }
-        }
-        for (var i = 0u; i < UNROLL; i++) {
-            for (var v = 0u; v < VECTORS; v++) {
-                let slot = (v * DEPTH + pass_number * UNROLL + i) * THREADS + thread;
-                if first_run != 0u {
-                    sums[i][v] += partial[slot];
-                }
-                partial[slot] = sums[i][v];
-            }
-        }
-    }
-}
-
-// Adds up each output's lanes, in a fixed order. Each thread starts its walk at a different lane, so
-// that threads use different banks.
-fn add_up(thread: u32, first_row: u32, first_vector: u32) {
-    const SHARE = LANES / ADDERS;
-    for (var adder = thread; adder < OUTPUTS * ADDERS; adder += THREADS) {
-        var sum = 0.0;
-        for (var i = 0u; i < SHARE; i++) {
-            sum += partial[adder * SHARE + (i + adder * min(SHARE, 32u) / 32u) % SHARE];
-        }
-        partial[adder * SHARE] = sum;
+        fold(thread, rounds - 1u, step_number);
     }
     workgroupBarrier();
-    for (var number = thread; number < OUTPUTS; number += THREADS) {
-        var sum = 0.0;
-        for (var i = 0u; i < ADDERS; i++) {
-            sum += partial[number * LANES + (i + number) % ADDERS * SHARE];
-        }
-        let row = first_row + number % TILE_ROWS;
-        let vector = first_vector + number / TILE_ROWS;
-        if row < piece.rows && vector < piece.vectors {
-            let index = piece.output_skip / 4u + vector * piece.output_stride + row;
-            if ACCUMULATE {
-                sum += output[index];
-            }
-            output[index] = sum;
-        }
-    }
+    write_outputs(work);
+}
+
+// Multiplies the round that is staged.
+fn multiply(work: Work, turn: u32, step_number: u32, inputs: array<Input, VECTORS>) {
+    let lane = work.thread % LANES;
+    let in_row = ROW_RUNS % LANES == 0u || step_number * LANES + lane < ROW_RUNS;
+    var sums: array<f32, VECTORS * UNROLL>;
+    {% filter unroll("i", UNROLL) %}
+        let row = staged_row(work, turn, step_number, i);
+        {% filter unroll("v", VECTORS) %}
+            sums[v * UNROLL + i] = select(0.0, product(row, lane, inputs[v]), in_row);
+        {% endfilter %}
+    {% endfilter %}
+    {% filter unroll("i", VECTORS * UNROLL) %}
+        post_sum(work.thread, i, sums[i]);
+    {% endfilter %}
 }

@@ -4,11 +4,6 @@ fn $f16(block: $Block, offset: u32) -> f32 {
     return widen_f16($u16(block, offset)).x;
 }
 
-// Byte number `index` of the field at the even byte `field`.
-fn $u8(block: $Block, field: u32, index: u32) -> u32 {
-    return bit_field($u16(block, field + 2u * (index / 2u)), 8u * (index % 2u), 8u);
-}
-
 // Two-bit codes from a field in planes: each 32 bytes hold four groups, the first in the lowest bits.
 fn $bit_pairs(block: $Block, field: u32, at: Quad) -> u32 {
     let word = $word(block, field, 8u * (at.group / 4u) + quad_number(at));

@@ -32,8 +32,12 @@ fn $load_u16(address: u32, offset: u32) -> u32 {
     return bit_field($aligned(start, 0u), 8u * (start % 4u), 16u);
 }
 
-// Word number `index` from the start of the line that holds `address`.
+// Word number `index` from the one that holds `address`.
 fn $aligned(address: u32, index: u32) -> u32 {
+    if $ALIGNMENT < 4u {
+        // No address reaches the bound. It keeps the compiler from rounding each sum down afresh.
+        return $data[min(address / 4u, 0x1fffffffu) + index][0];
+    }
     let line = $data[address / (4u * $LINE_WORDS) + index / $LINE_WORDS];
     return line[index % $LINE_WORDS];
 }

@@ -22,3 +22,17 @@ fn $word(block: $Block, field: u32, index: u32) -> u32 {
 fn $u16(block: $Block, offset: u32) -> u32 {
     return $load_u16(block.address, block.start + offset);
 }
+
+// Byte number `index` of the field at the even byte `field`.
+fn $u8(block: $Block, field: u32, index: u32) -> u32 {
+    return byte_of($u16(block, field + 2u * (index / 2u)), index % 2u);
+}
+
+// Byte number `index` of a word. A word that may straddle two costs two loads, which pay only if
+// the thread uses its other bytes too.
+fn $word_byte(block: $Block, field: u32, word: u32, index: u32) -> u32 {
+    if $DENSE {
+        return byte_of($word(block, field, word), index);
+    }
+    return $u8(block, field + 4u * word, index);
+}

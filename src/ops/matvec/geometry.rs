@@ -1,107 +1,195 @@
-//! How a product is shared out among threads, and the shader that results.
+//! How a product is shared out among threads. `wgsl/matvec/main.wgsl` explains the terms.
 
-use super::{MatvecDesc, Piece};
-use crate::gpu::decoder::{Lookup, staged_bytes};
-use crate::gpu::{Shader, wgsl};
+use super::MatvecDesc;
+use crate::gpu::decoder::staged_bytes;
 use crate::ops::runs::Run;
 use crate::{Capabilities, Format, Tier};
 
-/// The constants of `wgsl/matvec/main.wgsl`, which explains them.
+/// The threads that a large GPU runs at once with this kernel's registers: 512 on each of 132 units.
+/// A product is cut into about that many, since each thread starts by converting its part of x.
+const RESIDENT_THREADS: u32 = 132 * 512;
+/// The most vectors that a workgroup multiplies.
+const MAX_BATCH: u32 = 4;
+/// The most rows that a team takes.
+const MAX_DEPTH: u32 = 64;
+/// Teams wanted in a workgroup. They share the reading of x, in pieces of 64 bytes.
+const TEAMS: u32 = 4;
+/// The fewest lanes of a team that takes several steps. A step is then whole blocks.
+const MIN_LANES: u32 = 16;
+/// The most bytes of weights that a thread multiplies in a round, and the most weights.
+const ROUND_BYTES: u32 = 80;
+const ROUND_WEIGHTS: u32 = 128;
+
+/// How weights meet vectors.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Arithmetic {
+    /// `matvec/floats.wgsl`
+    Floats,
+    /// `matvec/planes.wgsl`
+    Planes,
+}
+
+impl Arithmetic {
+    /// Integer dots win where they are one instruction. Apple GPUs have none, and a browser does not
+    /// say what its GPU has.
+    fn choose(capabilities: &Capabilities, format: Format) -> Self {
+        let native = matches!(capabilities.backend, wgpu::Backend::Vulkan | wgpu::Backend::Dx12)
+            && capabilities.tier >= Tier::Subgroups
+            && capabilities.apple.family == 0;
+        if native && format.is_quantized() { Self::Planes } else { Self::Floats }
+    }
+
+    /// The registers that four elements of a vector take.
+    pub fn quad_words(self) -> u32 {
+        match self {
+            Self::Floats => 4,
+            Self::Planes => 3,
+        }
+    }
+
+    /// The elements of all its vectors that a lane can keep in registers.
+    fn elements(self) -> u32 {
+        match self {
+            Self::Floats => 64,
+            Self::Planes => 128,
+        }
+    }
+}
+
 #[derive(Clone, Copy, Debug)]
 pub(in crate::ops) struct Geometry {
-    pub run: Run,
-    /// Bytes to which the vectors are rounded, or 0 to multiply in f32.
-    planes: u32,
+    pub(super) arithmetic: Arithmetic,
+    pub(super) run: Run,
+    pub(super) row_bytes: u32,
     /// Vectors that a workgroup multiplies.
-    pub vectors: u32,
-    threads: u32,
-    lanes: u32,
-    depth: u32,
-    unroll: u32,
+    pub(super) vectors: u32,
+    pub(super) threads: u32,
+    pub(super) lanes: u32,
+    /// Rows that a team takes in a round.
+    pub(super) unroll: u32,
+    pub(super) rounds: u32,
 }
 
 impl Geometry {
+    /// The geometry for `desc`, which has been checked.
     pub fn new(capabilities: &Capabilities, desc: &MatvecDesc) -> Self {
-        let integers = desc.format.is_quantized() && has_integer_dots(capabilities);
-        let planes = if integers { 3 } else { 0 };
-        let vectors = desc.vectors.div_ceil(desc.vectors.div_ceil(4));
-        let element_bytes = if planes > 0 { planes } else { 4 };
-        let run = run(desc, 256 / (element_bytes * vectors));
+        let format = desc.format;
+        let arithmetic = Arithmetic::choose(capabilities, format);
+        let batches = desc.vectors.div_ceil(MAX_BATCH);
+        let vectors = desc.vectors.div_ceil(batches);
+        let run = run(desc, arithmetic.elements() / vectors);
+        let row_bytes = desc.columns / format.block_len() * format.block_bytes();
+        let runs = desc.columns / run.len();
+        let memory = capabilities.limits.max_compute_workgroup_storage_size;
+        let fits = |geometry: &Self| geometry.workgroup_bytes() <= memory;
 
-        let threads = capabilities.threads(128);
-        let lanes = lanes(desc.columns / run.len(), threads);
-        let memory = capabilities.limits.max_compute_workgroup_storage_size.min(24 << 10);
-        let room = memory.saturating_sub(staged_bytes(desc.format)) / (4 * threads * vectors);
-        let share = u64::from(desc.rows) * u64::from(lanes)
-            / u64::from(if capabilities.software { 256u32 } else { 50_000 });
-        let depth = 1 << (share.min(room.min(16).into()).max(1)).ilog2();
+        // A large workgroup takes a long row in fewer steps, and expands a large codebook less often.
+        // It leaves a thread too few registers for several vectors.
+        let large = vectors == 1 && (lanes(runs, 128) == 128 || staged_bytes(format) >= 8 << 10);
+        let least = |threads: u32| {
+            let lanes = lanes(runs, (threads / TEAMS).max(MIN_LANES));
+            let threads = threads.max(lanes);
+            Self { arithmetic, run, row_bytes, vectors, threads, lanes, unroll: 1, rounds: 1 }
+        };
+        let mut least_work = least(capabilities.threads(if large { 512 } else { 256 }));
+        while !fits(&least_work) && least_work.threads > MIN_LANES {
+            least_work = least(least_work.threads / 2);
+        }
+
+        let resident = if capabilities.software { 1024 } else { RESIDENT_THREADS / vectors.min(2) };
+        let teams = (resident / batches / least_work.lanes).max(1);
+        let depth = desc.rows.div_ceil(teams).clamp(1, MAX_DEPTH);
         // A software driver gains nothing from unrolling, and takes far longer to compile it.
-        let unroll =
-            if capabilities.software { 1 } else { (128 / run.len()).clamp(1, 8).min(depth) };
-        Self { run, planes, vectors, threads, lanes, depth, unroll }
+        let most = if capabilities.software { 1 } else { least_work.most_unroll().min(depth) };
+        let even = |unroll: &u32| depth.next_multiple_of(*unroll) - depth <= depth / 8;
+        let depths = |unroll: u32| {
+            (1..=depth.div_ceil(unroll)).map(move |rounds| Self { unroll, rounds, ..least_work })
+        };
+        (1..=most).filter(even).flat_map(depths).rfind(fits).unwrap_or(least_work)
+    }
+
+    fn most_unroll(&self) -> u32 {
+        let by_bytes = ROUND_BYTES * self.lanes / self.step_bytes();
+        by_bytes.min(ROUND_WEIGHTS / self.run.len()).clamp(1, 4)
+    }
+
+    pub(super) fn teams(&self) -> u32 {
+        self.threads / self.lanes
     }
 
     /// Rows that a workgroup multiplies.
-    pub fn tile_rows(&self) -> u32 {
-        self.threads / self.lanes * self.depth
+    pub(super) fn rows(&self) -> u32 {
+        self.teams() * self.unroll * self.rounds
     }
 
-    pub fn rounds(&self) -> u32 {
-        self.depth / self.unroll
+    /// From five bits a weight the wait is for memory, and a second crew hides it. Below that, the
+    /// arithmetic needs the registers more.
+    pub(super) fn crews(&self) -> u32 {
+        let format = self.run.format;
+        let wide = 8 * format.block_bytes() >= 5 * format.block_len();
+        if wide && self.rounds > 1 && self.threads >= 128 { 2 } else { 1 }
+    }
+
+    /// Lanes whose sums become one after each round.
+    pub(super) fn fold(&self) -> u32 {
+        self.lanes.min(16)
+    }
+
+    /// The bytes of a row that a team covers in one step.
+    pub(super) fn step_bytes(&self) -> u32 {
+        let format = self.run.format;
+        (self.lanes * self.run.len()).div_ceil(format.block_len()) * format.block_bytes()
+    }
+
+    /// Whether every step of every row starts on a line of 16 bytes.
+    pub(super) fn whole_lines(&self) -> bool {
+        (self.row_bytes | self.step_bytes()).is_multiple_of(16)
+    }
+
+    /// The lines that hold a step of a row.
+    pub(super) fn row_lines(&self) -> u32 {
+        self.step_bytes().div_ceil(16) + u32::from(!self.whole_lines())
+    }
+
+    pub(super) fn round_lines(&self) -> u32 {
+        self.teams() * self.unroll * self.row_lines()
+    }
+
+    /// The lines that hold a run of a vector: an odd number, so that lanes read from different banks.
+    pub(super) fn run_lines(&self) -> u32 {
+        (self.run.len().div_ceil(4) * self.arithmetic.quad_words()).div_ceil(4) | 1
+    }
+
+    /// Room for a step of a vector, or for a round of weights and what a decoder loads past its end.
+    pub(super) fn stage_lines(&self) -> u32 {
+        (self.lanes * self.run_lines()).max(self.round_lines() + 2)
+    }
+
+    /// The workgroup memory of the kernel. WebGPU rounds each of its arrays up to a line.
+    fn workgroup_bytes(&self) -> u32 {
+        let sums = self.vectors * self.unroll * self.threads / self.fold();
+        let floats = [sums * (self.fold() + self.fold() / 4), sums * self.rounds, self.threads];
+        let lines = self.stage_lines() + floats.iter().map(|len| len.div_ceil(4)).sum::<u32>();
+        16 * lines + staged_bytes(self.run.format)
+    }
+
+    /// What the kernel takes the address of every row of weights to be a multiple of.
+    pub(super) fn weights_alignment(&self) -> u32 {
+        1 << self.row_bytes.trailing_zeros().min(4)
     }
 
     /// The bytes that the kernel loads from a vector at once.
-    pub fn x_alignment(&self) -> u32 {
+    pub(super) fn x_alignment(&self) -> u32 {
         4 * self.run.len().min(4)
     }
-
-    pub fn shader(&self, capabilities: &Capabilities, desc: &MatvecDesc) -> Shader {
-        let format = desc.format;
-        let mut shader = Shader::new("wgquant matvec", capabilities, Tier::Portable);
-        shader
-            .constant("THREADS", self.threads)
-            .constant("LANES", self.lanes)
-            .constant("DEPTH", self.depth)
-            .constant("UNROLL", self.unroll)
-            .constant("VECTORS", self.vectors)
-            .constant("BATCHED", self.vectors < desc.vectors)
-            .constant("ACCUMULATE", desc.accumulate)
-            .constant("COLUMNS", desc.columns)
-            .constant("ROW_RUNS", desc.columns / self.run.len())
-            .constant("ROW_BYTES", desc.columns / format.block_len() * format.block_bytes())
-            .uniform::<Piece>("piece", "Piece");
-        self.run.add_to(&mut shader, Lookup::Staged);
-        if self.run.quads == 0 {
-            shader.input("x", "f32", 4).include(wgsl!("matvec/singles"));
-        } else {
-            shader.input("x", "vec4<f32>", 16).include(wgsl!("matvec/segments"));
-            match self.planes {
-                0 => shader.include(wgsl!("matvec/floats")),
-                planes => shader.constant("PLANES", planes).include(wgsl!("matvec/planes")),
-            };
-        }
-        shader
-            .output("output", "f32", 4)
-            .include(wgsl!("common/grid"))
-            .include(wgsl!("matvec/main"));
-        shader
-    }
-}
-
-/// Whether `dot4I8Packed` can be counted on to be one instruction. Apple GPUs have none, and a
-/// browser does not say what its GPU has.
-fn has_integer_dots(capabilities: &Capabilities) -> bool {
-    matches!(capabilities.backend, wgpu::Backend::Vulkan | wgpu::Backend::Dx12)
-        && capabilities.tier >= Tier::Subgroups
-        && capabilities.apple.family == 0
 }
 
 /// The run of at most `longest` elements that uses the most of each word it loads.
 fn run(desc: &MatvecDesc, longest: u32) -> Run {
     let format = desc.format;
-    let columns = 1 << desc.columns.trailing_zeros();
+    let divisor = 1 << desc.columns.trailing_zeros();
     if !format.is_quantized() {
-        return Run { format, groups: 1, quads: (16 / format.block_bytes()).min(columns) / 4 };
+        return Run { format, groups: 1, quads: (16 / format.block_bytes()).min(divisor) / 4 };
     }
     // How many groups have their codes in the same bytes.
     let interleaved = match format {
@@ -109,15 +197,15 @@ fn run(desc: &MatvecDesc, longest: u32) -> Run {
         Format::Q4_K | Format::Q5_K => 2,
         _ => 1,
     };
-    let len = 1 << longest.min(64).min(columns).ilog2();
-    let groups = (len / 32).max(interleaved.min(len / 8)).max(1);
+    let len = 1 << longest.min(64).min(divisor).ilog2();
+    let groups = (len / 32).max(interleaved.min(len / 8));
     Run { format, groups, quads: len / 4 / groups }
 }
 
-/// The widest team, of up to `threads`, that leaves few lanes idle in a row of `runs`.
-fn lanes(runs: u32, threads: u32) -> u32 {
-    let mut lanes = runs.next_power_of_two().min(threads);
-    while lanes > 16 && runs.next_multiple_of(lanes) - runs > runs / 6 {
+/// The widest team, of up to `most` lanes, that leaves few of them idle in a row of `runs`.
+fn lanes(runs: u32, most: u32) -> u32 {
+    let mut lanes = runs.next_power_of_two().min(most);
+    while lanes > MIN_LANES && runs.next_multiple_of(lanes) - runs > runs / 6 {
         lanes /= 2;
     }
     lanes

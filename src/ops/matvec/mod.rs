@@ -1,6 +1,7 @@
 //! A quantized matrix times a few vectors, without expanding the matrix.
 
 mod geometry;
+mod shader;
 
 use bytemuck::{Pod, Zeroable};
 
@@ -69,7 +70,6 @@ struct Piece {
     rows: u32,
     vectors: u32,
     batches: u32,
-    rounds: u32,
     weights_skip: u32,
     x_skip: u32,
     output_skip: u32,
@@ -102,7 +102,7 @@ impl Matvec {
         let rows =
             |what, region, len, alignment| Rows::packed(capabilities, what, region, len, alignment);
         let weights =
-            rows("the weights", &buffers.weights, self.row_bytes, geometry.run.alignment());
+            rows("the weights", &buffers.weights, self.row_bytes, geometry.weights_alignment());
         let x = rows("x", &buffers.x, 4 * u64::from(desc.columns), geometry.x_alignment());
         let output = rows("the output", &buffers.output, 4, 4);
         weights.check(desc.rows)?;
@@ -114,8 +114,7 @@ impl Matvec {
         let together = x.fit(0) >= desc.vectors.into() && 4 * output.fit(0) >= self.output_bytes();
         let vectors = if together { desc.vectors } else { 1 };
         let batches = vectors.div_ceil(geometry.vectors);
-        let most =
-            capabilities.max_workgroups() / u64::from(batches) * u64::from(geometry.tile_rows());
+        let most = capabilities.max_workgroups() / u64::from(batches) * u64::from(geometry.rows());
         let mut launches = Launches::default();
         for first in (0..desc.vectors).step_by(vectors as usize) {
             let x = x.window(&(first..first + vectors))?;
@@ -128,15 +127,14 @@ impl Matvec {
                     rows: rows.len() as u32,
                     vectors,
                     batches,
-                    rounds: geometry.rounds(),
                     weights_skip: weights.skip,
                     x_skip: x.skip,
                     output_skip: output.skip,
                     output_stride: desc.rows,
                 };
                 let windows = [Some(&weights), self.lattice.as_ref(), Some(&x), Some(&output)];
-                let tiles = u64::from(piece.rows.div_ceil(geometry.tile_rows()));
-                let workgroups = tiles * u64::from(batches);
+                let stripes = u64::from(piece.rows.div_ceil(geometry.rows()));
+                let workgroups = stripes * u64::from(batches);
                 launches.push(&self.context, &self.kernel, &piece, windows, workgroups)?;
             }
         }

@@ -9,7 +9,7 @@ fn $expand(packed: u32) -> $Entry {
     return 0x08080808u + 17u * fields + ((fields >> vec2(1u)) & vec2(0x01010101u));
 }
 
-fn $vector_codes(index: u32, signs: u32, at: Quad) -> u32 {
+fn $vector_codes(index: u32, negative: u32, at: Quad) -> u32 {
     let magnitudes = $entry(index);
-    return $with_signs(select(magnitudes.x, magnitudes.y, at.index % 2u == 1u), signs);
+    return $with_signs(select(magnitudes.x, magnitudes.y, at.index % 2u == 1u), negative);
 }

@@ -10,5 +10,5 @@ fn $fields(packed: u32) -> u32 {
 
 // The low byte of the quad's index. Both formats keep these from byte 2.
 fn $index_byte(block: $Block, at: Quad) -> u32 {
-    return bit_field($word(block, 2u, 2u * at.group + at.half), 8u * at.index, 8u);
+    return $word_byte(block, 2u, 2u * at.group + at.half, at.index);
 }

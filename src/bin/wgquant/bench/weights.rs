@@ -111,7 +111,8 @@ fn dequant(context: &Context, timer: &Timer, desc: DequantizeDesc) -> Result<Tim
             verify(context, &outputs[0], desc.output, row_bytes, rows, &expected, 0.0)
         })
     };
-    check_and_time(context, timer, 16, &bound, check, |bound, pass| {
+    // A chain writes as many bytes whatever the output's type.
+    check_and_time(context, timer, 64 / desc.output.block_bytes(), &bound, check, |bound, pass| {
         bound.record(pass);
         Ok(())
     })
