@@ -10,6 +10,7 @@ mod gguf_reader;
 mod gguf_refusals;
 mod matvec;
 mod measure;
+mod own_shader;
 mod profiles;
 mod quantize;
 mod support;
