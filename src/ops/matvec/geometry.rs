@@ -8,6 +8,8 @@ use crate::{Capabilities, Format, Tier};
 /// The threads that a large GPU runs at once with this kernel's registers: 512 on each of 132 units.
 /// A product is cut into about that many, since each thread starts by converting its part of x.
 const RESIDENT_THREADS: u32 = 132 * 512;
+/// The workgroup memory that each of them can have: they share a unit's 48 KiB.
+const THREAD_MEMORY: u32 = (48 << 10) / 512;
 /// The most vectors that a workgroup multiplies.
 const MAX_BATCH: u32 = 4;
 /// The most rows that a team takes.
@@ -105,7 +107,11 @@ impl Geometry {
         let depths = |unroll: u32| {
             (1..=depth.div_ceil(unroll)).map(move |rounds| Self { unroll, rounds, ..least_work })
         };
-        (1..=most).filter(even).flat_map(depths).rfind(fits).unwrap_or(least_work)
+        let share = THREAD_MEMORY * vectors.min(2) * least_work.threads;
+        // If even one round exceeds the share, a workgroup has its unit to itself in any case.
+        let share = if least_work.workgroup_bytes() < share { share.min(memory) } else { memory };
+        let mut candidates = (1..=most).filter(even).flat_map(depths);
+        candidates.rfind(|geometry| geometry.workgroup_bytes() <= share).unwrap_or(least_work)
     }
 
     fn most_unroll(&self) -> u32 {
