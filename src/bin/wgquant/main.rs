@@ -10,7 +10,9 @@ macro_rules! outln {
     }};
 }
 
+mod attend;
 mod bench;
+mod check;
 mod dequant;
 mod gpu_args;
 mod info;
@@ -28,15 +30,22 @@ use clap::{Parser, Subcommand};
 ///
 /// WGPU_BACKEND, WGPU_ADAPTER_NAME and WGPU_POWER_PREF choose the adapter. RUST_LOG=info logs more.
 #[derive(Parser)]
-#[command(version)]
+#[command(version, args_conflicts_with_subcommands = true)]
 struct Cli {
     #[command(subcommand)]
-    command: Command,
+    command: Option<Command>,
+    #[command(flatten)]
+    check: check::Args,
 }
 
 #[derive(Subcommand)]
 enum Command {
+    /// Run an attention case from a GGUF file, and save the output as .npy.
+    Attend(attend::Args),
     /// Time the kernels, against the peers and this device's copy bandwidth.
+    Bench(Box<bench::Args>),
+    /// Check every operation against the CPU reference. Runs when no command is given.
+    Check(check::Args),
     Bench(bench::Args),
     /// Decode a GGUF model's tensors to a .safetensors or .npy file.
     Dequant(dequant::Args),
@@ -51,8 +60,11 @@ enum Command {
 fn main() -> ExitCode {
     let filter = env_logger::Env::default().default_filter_or("error,wgquant=warn");
     env_logger::Builder::from_env(filter).format_timestamp(None).format_target(false).init();
-    let result = match Cli::parse().command {
+    let cli = Cli::parse();
+    let result = match cli.command.unwrap_or(Command::Check(cli.check)) {
+        Command::Attend(args) => attend::run(&args),
         Command::Bench(args) => bench::run(&args),
+        Command::Check(args) => check::run(&args),
         Command::Dequant(args) => dequant::run(&args),
         Command::Info(args) => info::run(&args),
         Command::Pick(args) => pick::run(&args),

@@ -2,6 +2,8 @@
 
 mod bench;
 mod dequant;
+mod attend;
+mod check;
 mod info;
 mod pick;
 mod tune;
