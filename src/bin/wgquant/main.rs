@@ -46,7 +46,6 @@ enum Command {
     Bench(Box<bench::Args>),
     /// Check every operation against the CPU reference. Runs when no command is given.
     Check(check::Args),
-    Bench(bench::Args),
     /// Decode a GGUF model's tensors to a .safetensors or .npy file.
     Dequant(dequant::Args),
     /// List the adapters, with their features, limits, SKU and family.

@@ -1,9 +1,9 @@
 //! The tool, run as a user runs it.
 
-mod bench;
-mod dequant;
 mod attend;
+mod bench;
 mod check;
+mod dequant;
 mod info;
 mod pick;
 mod tune;
