@@ -94,7 +94,7 @@ pub async fn check(context: &Context, mut each: impl FnMut(&CheckItem)) -> Check
     for format in MATVEC_FORMATS {
         add("matvec", format.name(), 1e-5, checker.matvec(format).await);
     }
-    for (name, desc) in attention_calls(if software { 300 } else { 4100 }) {
+    for (name, desc) in attention_calls(software) {
         add("attention", name, 1e-5, checker.attention(&desc).await);
     }
     CheckReport {
@@ -104,25 +104,24 @@ pub async fn check(context: &Context, mut each: impl FnMut(&CheckItem)) -> Check
     }
 }
 
-fn attention_calls(keys: u32) -> [(&'static str, AttentionDesc); 4] {
-    let plain = |head_size, format| AttentionDesc::new(16, 4, head_size, keys, format);
+fn attention_calls(software: bool) -> [(&'static str, AttentionDesc); 4] {
+    // A software driver's time goes into compiling, and grows with the rows and their length.
+    let (heads, head_size, keys) = if software { (4, 32, 300) } else { (16, 128, 4100) };
+    let plain = |format| AttentionDesc::new(heads, 4, head_size, keys, format);
     let paged = AttentionDesc {
         v_format: Some(Format::Q4_0),
         sequences: 2,
         visibility: Visibility::Window(200),
         sinks: true,
         paging: Some(Paging { page_len: 16, pages: 2 * keys.div_ceil(16) }),
-        ..plain(64, Format::Q8_0)
+        ..plain(Format::Q8_0)
     };
     [
-        (
-            "f16 masked",
-            AttentionDesc { mask: Some(MaskDesc::default()), ..plain(128, Format::F16) },
-        ),
-        ("q8_0", plain(128, Format::Q8_0)),
+        ("f16 masked", AttentionDesc { mask: Some(MaskDesc::default()), ..plain(Format::F16) }),
+        ("q8_0", plain(Format::Q8_0)),
         (
             "q4_0 causal",
-            AttentionDesc { queries: 4, visibility: Visibility::Causal, ..plain(64, Format::Q4_0) },
+            AttentionDesc { queries: 2, visibility: Visibility::Causal, ..plain(Format::Q4_0) },
         ),
         ("q8_0+q4_0 paged", paged),
     ]
