@@ -216,3 +216,34 @@ fn lanes(runs: u32, most: u32) -> u32 {
     }
     lanes
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn every_shape_fits_workgroup_memory_and_steps_by_whole_blocks() {
+        let mut rng = fastrand::Rng::with_seed(1);
+        for _ in 0..20_000 {
+            let mut capabilities = Capabilities::portable(wgpu::Backend::Vulkan);
+            let memory = rng.u32(1..=3) << 14;
+            capabilities.tier = Tier::ALL[rng.usize(0..3)];
+            capabilities.limits.max_compute_workgroup_storage_size = memory;
+            capabilities.limits.max_compute_invocations_per_workgroup = 128 << rng.u32(0..4);
+            capabilities.limits.max_compute_workgroup_size_x = 1024;
+            let format = Format::ALL[rng.usize(0..Format::ALL.len())];
+            let desc = MatvecDesc {
+                format,
+                rows: rng.u32(..) >> rng.u32(0..32),
+                columns: (format.block_len() * rng.u32(1..100)) << rng.u32(0..8),
+                vectors: rng.u32(1..=8),
+                accumulate: false,
+            };
+            let geometry = Geometry::new(&capabilities, &desc);
+            let step = geometry.lanes * geometry.run.len();
+            assert!(geometry.workgroup_bytes() <= memory, "{desc:?}: {geometry:?}");
+            assert!(geometry.threads <= capabilities.max_threads(), "{desc:?}: {geometry:?}");
+            assert!(step.is_multiple_of(format.block_len()), "{desc:?}: {geometry:?}");
+        }
+    }
+}
