@@ -6,6 +6,7 @@ mod error;
 mod format;
 pub mod gguf;
 mod gpu;
+mod kernels;
 pub mod measure;
 mod ops;
 mod problem;
@@ -16,6 +17,7 @@ pub use compare::{Comparison, Difference, compare};
 pub use error::{Error, Result};
 pub use format::Format;
 pub use gpu::{Capabilities, Context, Options, Region, Tier};
+pub use kernels::{KernelSource, kernels};
 pub use ops::*;
 pub use problem::{
     AttentionCase, AttentionData, AttentionDesc, AttentionOutput, CaseError, EMPTY_LOG_SUM_EXP,

@@ -58,7 +58,7 @@ impl Context {
             ..Capabilities::portable(info.backend)
         };
         let shared = Shared {
-            integers: catch(device, || scalar::table(device))?,
+            integers: catch(device, || scalar::table(device))??,
             device: device.clone(),
             queue: queue.clone(),
             info,
@@ -135,6 +135,33 @@ impl Context {
     pub(crate) fn catch<T>(&self, work: impl FnOnce() -> T) -> Result<T> {
         catch(self.device(), work)
     }
+
+    /// [`Self::catch`] for work that makes something. On a lost device wgpu reports nothing, and
+    /// hands out objects that do nothing: only mapping one shows it.
+    pub(crate) fn create<T>(&self, work: impl FnOnce() -> T) -> Result<T> {
+        self.catch(|| {
+            let made = work();
+            filled_buffer(self.device(), &[0; 4], wgpu::BufferUsages::MAP_WRITE).map(|_| made)
+        })?
+    }
+}
+
+/// A buffer that holds `contents`, a whole number of words. wgpu's own helper panics on a lost device.
+pub(super) fn filled_buffer(
+    device: &wgpu::Device,
+    contents: &[u8],
+    usage: wgpu::BufferUsages,
+) -> Result<wgpu::Buffer> {
+    let buffer = device.create_buffer(&wgpu::BufferDescriptor {
+        label: Some("wgquant constants"),
+        size: contents.len() as u64,
+        usage,
+        mapped_at_creation: true,
+    });
+    let lost = |_| Error::DeviceLost("the device is lost".to_owned());
+    buffer.get_mapped_range_mut(..).map_err(lost)?.copy_from_slice(contents);
+    buffer.unmap();
+    Ok(buffer)
 }
 
 fn catch<T>(device: &wgpu::Device, work: impl FnOnce() -> T) -> Result<T> {

@@ -2,8 +2,7 @@
 
 use std::sync::PoisonError;
 
-use wgpu::util::DeviceExt;
-
+use super::context::filled_buffer;
 use super::shader::{SCALAR_BYTES, Slot};
 use super::{Context, Shader, Window, scalar};
 use crate::Result;
@@ -54,14 +53,14 @@ impl Context {
         if let Some(kernel) = kernels().get(&source) {
             return Ok(kernel.clone());
         }
-        let kernel = self.catch(|| Kernel::new(self.device(), shader, &source))?;
+        let kernel = self.create(|| Kernel::new(self.device(), shader, &source))?;
         kernels().insert(source, kernel.clone());
         Ok(kernel)
     }
 
     /// Binds `resources` to `kernel`, in the order that its shader declared them.
     pub(crate) fn bind(&self, kernel: &Kernel, resources: &[Resource<'_>]) -> Result<Dispatch> {
-        let integers = |size| Window::new(&self.shared.integers, 0, size);
+        let integers = |size| Ok(Window::new(&self.shared.integers, 0, size));
         let mut resources = resources.iter();
         let mut immediates = vec![0; kernel.immediate_bytes as usize];
         let mut next = |slot: &Slot| match slot {
@@ -72,12 +71,12 @@ impl Context {
                     None
                 }
                 (_, Resource::Uniform(bytes)) => Some(self.uniform(bytes)),
-                (_, Resource::Window(window)) => Some((*window).clone()),
+                (_, Resource::Window(window)) => Some(Ok((*window).clone())),
                 (_, Resource::Absent) => Some(integers(16)),
             },
         };
-        let bindings = self.catch(|| {
-            let windows: Vec<_> = kernel.slots.iter().filter_map(&mut next).collect();
+        let bindings = self.create(|| {
+            let windows = kernel.slots.iter().filter_map(&mut next).collect::<Result<Vec<_>>>()?;
             let entries: Vec<_> = (0..)
                 .zip(&windows)
                 .map(|(binding, window)| wgpu::BindGroupEntry {
@@ -90,18 +89,14 @@ impl Context {
                 layout: &kernel.layout,
                 entries: &entries,
             };
-            self.device().create_bind_group(&descriptor)
-        })?;
+            Ok::<_, crate::Error>(self.device().create_bind_group(&descriptor))
+        })??;
         Ok(Dispatch { pipeline: kernel.pipeline.clone(), bindings, immediates })
     }
 
-    fn uniform(&self, contents: &[u8]) -> Window {
-        let buffer = self.device().create_buffer_init(&wgpu::util::BufferInitDescriptor {
-            label: Some("wgquant parameters"),
-            contents,
-            usage: wgpu::BufferUsages::UNIFORM,
-        });
-        Window::new(&buffer, 0, buffer.size())
+    fn uniform(&self, contents: &[u8]) -> Result<Window> {
+        let buffer = filled_buffer(self.device(), contents, wgpu::BufferUsages::UNIFORM)?;
+        Ok(Window::new(&buffer, 0, buffer.size()))
     }
 }
 

@@ -19,6 +19,7 @@ pub use region::Region;
 
 pub(crate) use decoder::Source;
 pub(crate) use kernel::{Dispatch, Kernel, Resource, begin_pass};
+pub(crate) use probe::probes;
 pub(crate) use region::Window;
 pub(crate) use scalar::MAX_SCALAR;
 pub(crate) use shader::{Shader, wgsl};

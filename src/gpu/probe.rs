@@ -34,9 +34,7 @@ pub(super) async fn capabilities(
 }
 
 async fn keeps_f16_subnormals(context: &Context) -> Result<bool> {
-    let mut shader = Shader::new("wgquant subnormal probe", context.capabilities(), Tier::Portable);
-    shader.include(wgsl!("probes/subnormals"));
-    let words = run(context, shader, THREADS).await?;
+    let words = run(context, subnormal_probe(context.capabilities()), THREADS).await?;
     Ok((0..).zip(words).all(|(thread, word)| word == 3 * (thread + 1)))
 }
 
@@ -47,8 +45,7 @@ async fn rounds_to_f16(context: &Context) -> Result<bool> {
 }
 
 async fn subgroup_width(context: &Context) -> Result<u32> {
-    let mut shader = Shader::new("wgquant subgroup probe", context.capabilities(), Tier::Subgroups);
-    shader.include(wgsl!("probes/subgroups"));
+    let shader = subgroup_probe(context.capabilities());
     let width = judge_subgroups(&run(context, shader, 2 * THREADS).await?)?;
     // A driver may pick a width for each pipeline. Apple GPUs have one, but Metal reports a fixed range.
     let info = context.adapter_info();
@@ -84,8 +81,7 @@ async fn matrix_size(
     if info.backend != wgpu::Backend::Metal && info.subgroup_max_size != found.subgroup_width {
         return Err(Error::Driver("the subgroup width varies between pipelines".to_owned()));
     }
-    let mut shader = Shader::new("wgquant matrix probe", found, Tier::Matrices);
-    shader.matrices(size).constant("WIDTH", found.subgroup_width).include(wgsl!("probes/matrices"));
+    let shader = matrix_probe(found, size);
     judge_matrices(size, bytemuck::cast_slice(&run(context, shader, size * size).await?))?;
     Ok(size)
 }
@@ -106,8 +102,8 @@ fn judge_matrices(size: u32, product: &[f32]) -> Result<()> {
 }
 
 /// Runs one workgroup of `shader`, and returns the `words` that it wrote.
-async fn run(context: &Context, mut shader: Shader, words: u32) -> Result<Vec<u32>> {
-    shader.constant("THREADS", THREADS).output("result", "u32", 4);
+async fn run(context: &Context, shader: Shader, words: u32) -> Result<Vec<u32>> {
+    let shader = with_result(shader);
     let result = context.allocate(4 * u64::from(words), 4)?;
     let window = result.window(context.capabilities(), "the probe's result", 0..result.len())?;
     let dispatch = context.bind(&context.compile(&shader)?, &[Resource::Window(&window)])?;
@@ -118,6 +114,51 @@ async fn run(context: &Context, mut shader: Shader, words: u32) -> Result<Vec<u3
         })
         .await?;
     context.download(&result).await
+}
+
+fn with_result(mut shader: Shader) -> Shader {
+    shader.constant("THREADS", THREADS).output("result", "u32", 4);
+    shader
+}
+
+fn subnormal_probe(capabilities: &Capabilities) -> Shader {
+    let mut shader = Shader::new("wgquant subnormal probe", capabilities, Tier::Portable);
+    shader.include(wgsl!("probes/subnormals"));
+    shader
+}
+
+fn subgroup_probe(capabilities: &Capabilities) -> Shader {
+    let mut shader = Shader::new("wgquant subgroup probe", capabilities, Tier::Subgroups);
+    shader.include(wgsl!("probes/subgroups"));
+    shader
+}
+
+fn matrix_probe(capabilities: &Capabilities, size: u32) -> Shader {
+    let mut shader = Shader::new("wgquant matrix probe", capabilities, Tier::Matrices);
+    shader
+        .matrices(size)
+        .constant("WIDTH", capabilities.subgroup_width)
+        .include(wgsl!("probes/matrices"));
+    shader
+}
+
+/// What signs the receipt of [`Context::run`].
+pub(super) fn receipt(capabilities: &Capabilities) -> Shader {
+    let mut shader = Shader::new("wgquant receipt", capabilities, Tier::Portable);
+    shader.output("receipt", "u32", 4).include(wgsl!("probes/receipt"));
+    shader
+}
+
+/// The probes that such a device has passed, and the receipt.
+pub(crate) fn probes(capabilities: &Capabilities) -> Vec<Shader> {
+    let mut probes = vec![subnormal_probe(capabilities)];
+    if capabilities.tier >= Tier::Subgroups {
+        probes.push(subgroup_probe(capabilities));
+    }
+    if capabilities.tier == Tier::Matrices {
+        probes.push(matrix_probe(capabilities, capabilities.matrix_size));
+    }
+    probes.into_iter().map(with_result).chain([receipt(capabilities)]).collect()
 }
 
 impl Shader {

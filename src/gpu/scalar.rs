@@ -4,7 +4,10 @@
 //! browsers have no immediates. Without them a number travels as three dynamic offsets, one per 9-bit digit,
 //! into an immutable table whose entry `i` holds `i`.
 
-use wgpu::util::DeviceExt;
+use wgpu::BufferUsages;
+
+use super::context::filled_buffer;
+use crate::Result;
 
 /// Entries in the table: the base of a digit.
 pub(super) const BASE: u32 = 1 << 9;
@@ -14,18 +17,16 @@ const STRIDE: u32 = 256;
 /// The largest number that a recording can carry.
 pub(crate) const MAX_SCALAR: u32 = BASE * BASE * BASE - 1;
 
-pub(super) fn table(device: &wgpu::Device) -> wgpu::Buffer {
+pub(super) fn table(device: &wgpu::Device) -> Result<wgpu::Buffer> {
     let mut contents = vec![0; (BASE * STRIDE) as usize];
     for (value, entry) in (0u32..).zip(contents.chunks_mut(STRIDE as usize)) {
         entry[..4].copy_from_slice(&value.to_le_bytes());
     }
-    device.create_buffer_init(&wgpu::util::BufferInitDescriptor {
-        label: Some("wgquant integers"),
-        contents: &contents,
-        usage: wgpu::BufferUsages::UNIFORM
-            | wgpu::BufferUsages::STORAGE
-            | wgpu::BufferUsages::COPY_SRC,
-    })
+    filled_buffer(
+        device,
+        &contents,
+        BufferUsages::UNIFORM | BufferUsages::STORAGE | BufferUsages::COPY_SRC,
+    )
 }
 
 /// The table offsets of the digits of `value`, lowest first. It is at most [`MAX_SCALAR`].

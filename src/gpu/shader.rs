@@ -225,6 +225,11 @@ impl Shader {
         self.include(&text.expect("the templates in wgsl/ count with declared constants"))
     }
 
+    /// The label, without the crate's name.
+    pub fn name(&self) -> &'static str {
+        self.label.trim_start_matches("wgquant ")
+    }
+
     /// The whole WGSL text.
     pub fn source(&self) -> String {
         let mut files = self.files.join("\n");

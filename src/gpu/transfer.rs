@@ -3,7 +3,7 @@
 use bytemuck::Pod;
 use wgpu::BufferUsages;
 
-use super::{Context, Region, Resource, Shader, Tier, Window, begin_pass, scalar, wgsl};
+use super::{Context, Region, Resource, Window, begin_pass, probe, scalar};
 use crate::error::{ensure_multiple, ensure_range};
 use crate::{Error, Result};
 
@@ -54,7 +54,7 @@ impl Context {
         for (start, part) in region.placed() {
             let bytes = &data[start as usize..][..part.len as usize];
             for (index, piece) in (0..).zip(bytes.chunks(PIECE as usize)) {
-                self.catch(|| self.write_piece(&part.buffer, part.offset + index * PIECE, piece))?;
+                self.create(|| self.write_piece(&part.buffer, part.offset + index * PIECE, piece))?;
                 if piece.len() as u64 == PIECE {
                     // Frees the staging copy before the next is made.
                     self.catch(|| self.queue().submit([]))?;
@@ -145,8 +145,7 @@ impl Context {
         &self,
         record: impl FnOnce(&mut wgpu::ComputePass<'_>) -> Result<()>,
     ) -> Result<()> {
-        let mut shader = Shader::new("wgquant receipt", self.capabilities(), Tier::Portable);
-        shader.output("receipt", "u32", 4).include(wgsl!("probes/receipt"));
+        let shader = probe::receipt(self.capabilities());
         let receipt = self.buffer(4, BufferUsages::STORAGE | BufferUsages::COPY_SRC)?;
         let sign =
             self.bind(&self.compile(&shader)?, &[Resource::Window(&Window::new(&receipt, 0, 4))])?;
@@ -178,7 +177,7 @@ impl Context {
             usage,
             mapped_at_creation: false,
         };
-        self.catch(|| self.device().create_buffer(&descriptor))
+        self.create(|| self.device().create_buffer(&descriptor))
     }
 
     pub(crate) fn submit(

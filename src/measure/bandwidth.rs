@@ -6,11 +6,12 @@ use crate::{Capabilities, Context, Format, Result, Tier};
 
 /// Lines of 16 bytes that a thread moves.
 const DEPTH: u32 = 4;
+const THREADS: u32 = 256;
 
-fn shader(capabilities: &Capabilities, threads: u32) -> Shader {
+pub(crate) fn copy_shader(capabilities: &Capabilities) -> Shader {
     let mut shader = Shader::new("wgquant copy", capabilities, Tier::Portable);
     shader
-        .constant("THREADS", threads)
+        .constant("THREADS", capabilities.threads(THREADS))
         .constant("DEPTH", DEPTH)
         .input("source", "vec4<u32>", 16)
         .output("destination", "vec4<u32>", 16)
@@ -23,7 +24,7 @@ impl Timer {
     /// The speed of a copy kernel in GB/s, counting the bytes read and the bytes written.
     pub async fn copy_bandwidth(&self, context: &Context) -> Result<f64> {
         let capabilities = context.capabilities();
-        let threads = capabilities.threads(256);
+        let threads = capabilities.threads(THREADS);
         let share = 16 * DEPTH * threads;
         let wanted = if capabilities.software { 16 << 20 } else { 512 << 20 };
         let most =
@@ -31,7 +32,7 @@ impl Timer {
         let workgroups = (most / u64::from(share)).clamp(1, capabilities.max_workgroups());
         let (bytes, grid) = (workgroups * u64::from(share), capabilities.grid(workgroups)?);
 
-        let kernel = context.compile(&shader(capabilities, threads))?;
+        let kernel = context.compile(&copy_shader(capabilities))?;
         let copy = |seed: u32| {
             let (from, _) =
                 sampled(context, Format::F32, seed.into(), workgroups as u32, share / 4)?;

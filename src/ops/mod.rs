@@ -9,6 +9,7 @@ mod matvec;
 mod quantize;
 mod rows;
 mod runs;
+pub(crate) mod variants;
 
 pub use attention::{
     Attention, AttentionBuffers, BoundAttention, BoundMerge, Merge, MergeBuffers, MergeDesc,

@@ -6,6 +6,7 @@ mod cache;
 mod context;
 mod cpu_reference;
 mod dequantize;
+mod faults;
 mod gguf_reader;
 mod gguf_refusals;
 mod matvec;
@@ -13,6 +14,7 @@ mod measure;
 mod own_shader;
 mod profiles;
 mod quantize;
+mod shaders;
 mod support;
 #[cfg(feature = "cli")]
 mod tool;

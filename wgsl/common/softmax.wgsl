@@ -17,8 +17,9 @@ fn total_of(logit_bits: u32) -> Total {
 }
 
 // What carries a sum that is relative to `old` over to the higher reference `raised`.
+// The `min` stops fast math from scaling the two apart for `exp2`, where LOWEST would not cancel.
 fn carry(old: f32, raised: f32) -> f32 {
-    return exp(old - raised);
+    return exp(min(old - raised, 0.0));
 }
 
 fn merge_totals(a: Total, b: Total) -> Total {

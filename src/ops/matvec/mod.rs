@@ -2,6 +2,7 @@
 
 mod geometry;
 mod shader;
+pub(super) mod geometry;
 
 use bytemuck::{Pod, Zeroable};
 

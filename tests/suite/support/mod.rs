@@ -4,5 +4,6 @@ pub mod device;
 pub mod fenced;
 pub mod gguf;
 mod logs;
+pub mod targets;
 
 pub use logs::{logged, logged_at};
