@@ -8,6 +8,7 @@ mod pool;
 mod step;
 mod store;
 mod tables;
+pub(super) mod variants;
 
 pub use desc::KvCacheDesc;
 pub use layer::{KvLayer, LayerBuffers};

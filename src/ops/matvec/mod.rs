@@ -1,8 +1,8 @@
 //! A quantized matrix times a few vectors, without expanding the matrix.
 
 mod geometry;
-mod shader;
 pub(super) mod geometry;
+mod shader;
 
 use bytemuck::{Pod, Zeroable};
 

@@ -97,7 +97,7 @@ fn a_damaged_profile_is_reported_and_never_lost() {
         output.status.success() && String::from_utf8_lossy(&output.stderr).contains("cut short")
     );
     assert!(fails(&mut cache.command("bench dequant --profile")).contains("no usable profile"));
-    cache.command("tune --heads 1 --dk 32 --kv-len 1 --budget 1").output().unwrap();
+    cache.command("tune --heads 1 --dk 32 --keys 1 --budget 1").output().unwrap();
     assert_eq!(fs::read_to_string(cache.file.with_extension("old")).unwrap(), damaged);
     assert!(Profile::parse(&fs::read(&cache.file).unwrap()).is_ok());
 }

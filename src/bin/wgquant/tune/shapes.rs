@@ -12,10 +12,10 @@ use wgquant::{AttentionDesc, Format};
 #[group(id = "shapes")]
 pub struct Args {
     /// Tune the attention shapes of this model
-    #[arg(long, value_name = "FILE.gguf", conflicts_with_all = ["heads", "kv_heads", "dk", "dv", "mla"])]
+    #[arg(long, value_name = "FILE.gguf", conflicts_with_all = ["heads", "kv_heads", "dk", "dv", "view"])]
     model: Option<PathBuf>,
     /// Tune the Apple table's whole grid, going on where the last run stopped
-    #[arg(long, conflicts_with_all = ["model", "heads", "kv_heads", "dk", "dv", "mla", "format", "v_format", "queries", "sequences"])]
+    #[arg(long, conflicts_with_all = ["model", "heads", "kv_heads", "dk", "dv", "view", "format", "v_format", "queries", "sequences"])]
     pub grid: bool,
     /// Query heads
     #[arg(long, value_name = "N", requires = "dk")]
@@ -29,9 +29,9 @@ pub struct Args {
     /// The size of a V head [default: that of a K head]
     #[arg(long, value_name = "N", requires = "heads")]
     dv: Option<u32>,
-    /// V is the start of each K row
+    /// V is a view of K, as in MLA
     #[arg(long, requires = "heads", conflicts_with = "v_format")]
-    mla: bool,
+    view: bool,
     /// The cache's formats, each tuned in turn
     #[arg(long, value_name = "FORMAT", value_delimiter = ',', default_value = "q8_0")]
     format: Vec<Format>,
@@ -45,8 +45,8 @@ pub struct Args {
     #[arg(long, value_name = "N", default_value_t = 1)]
     sequences: u32,
     /// The most keys [default: the model's context length, 32768 for the grid, or 131072]
-    #[arg(long, value_name = "N", value_parser = value_parser!(u32).range(1..))]
-    kv_len: Option<u32>,
+    #[arg(long, alias = "kv-len", value_name = "N", value_parser = value_parser!(u32).range(1..))]
+    keys: Option<u32>,
 }
 
 /// The heads of one layer.
@@ -56,25 +56,25 @@ struct Heads {
     kv_heads: u32,
     dk: u32,
     dv: u32,
-    mla: bool,
+    view: bool,
 }
 
 impl Args {
     /// The shapes, of which there may be none, and the most keys if that is known.
     pub fn resolve(&self) -> Result<(Vec<Shape>, Option<u32>)> {
         if self.grid {
-            return Ok((Shape::grid(), self.kv_len.or(Some(32_768))));
+            return Ok((Shape::grid(), self.keys.or(Some(32_768))));
         }
         let (layers, context_length) = match (&self.model, self.heads.zip(self.dk)) {
             (Some(path), _) => of_model(path)?,
             (None, Some((heads, dk))) => {
                 let (kv_heads, dv) = (self.kv_heads.unwrap_or(heads), self.dv.unwrap_or(dk));
-                (vec![Heads { heads, kv_heads, dk, dv, mla: self.mla }], None)
+                (vec![Heads { heads, kv_heads, dk, dv, view: self.view }], None)
             }
             (None, None) => (Vec::new(), None),
         };
         let mut shapes = Vec::new();
-        for Heads { heads, kv_heads, dk, dv, mla } in layers {
+        for Heads { heads, kv_heads, dk, dv, view } in layers {
             for (&format, &queries) in
                 self.format.iter().flat_map(|f| self.queries.iter().map(move |q| (f, q)))
             {
@@ -82,7 +82,7 @@ impl Args {
                     queries,
                     sequences: self.sequences,
                     dv,
-                    v_format: (!mla).then_some(self.v_format.unwrap_or(format)),
+                    v_format: (!view).then_some(self.v_format.unwrap_or(format)),
                     ..AttentionDesc::new(heads, kv_heads, dk, 1, format)
                 };
                 let shape = Shape::from(&desc);
@@ -90,7 +90,7 @@ impl Args {
                 shapes.push(shape);
             }
         }
-        Ok((shapes, self.kv_len.or(context_length)))
+        Ok((shapes, self.keys.or(context_length)))
     }
 }
 
@@ -115,18 +115,18 @@ fn of_model(path: &Path) -> Result<(Vec<Heads>, Option<u32>)> {
         }
         if let Some(rank) = number("attention.kv_lora_rank")? {
             let dk = rank.saturating_add(required("rope.dimension_count")?);
-            layers.push(Heads { heads, kv_heads: 1, dk, dv: rank, mla: true });
+            layers.push(Heads { heads, kv_heads: 1, dk, dv: rank, view: true });
             continue;
         }
         let size = |name| {
             number(name)?.map_or_else(|| Ok(required("embedding_length")? / heads), anyhow::Ok)
         };
         let (dk, dv) = (size("attention.key_length")?, size("attention.value_length")?);
-        layers.push(Heads { heads, kv_heads, dk, dv, mla: false });
+        layers.push(Heads { heads, kv_heads, dk, dv, view: false });
         // Layers with a sliding window may have sizes of their own.
         let dk = number("attention.key_length_swa")?.unwrap_or(dk);
         let dv = number("attention.value_length_swa")?.unwrap_or(dv);
-        layers.push(Heads { heads, kv_heads, dk, dv, mla: false });
+        layers.push(Heads { heads, kv_heads, dk, dv, view: false });
     }
     layers.sort();
     layers.dedup();
