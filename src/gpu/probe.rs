@@ -39,8 +39,7 @@ async fn keeps_f16_subnormals(context: &Context) -> Result<bool> {
 }
 
 async fn rounds_to_f16(context: &Context) -> Result<bool> {
-    let mut shader = Shader::new("wgquant rounding probe", context.capabilities(), Tier::Portable);
-    shader.include(wgsl!("common/narrow")).include(wgsl!("probes/rounding"));
+    let shader = rounding_probe(context.capabilities());
     Ok(run(context, shader, THREADS).await?.iter().all(|&wrong| wrong == 0))
 }
 
@@ -127,6 +126,12 @@ fn subnormal_probe(capabilities: &Capabilities) -> Shader {
     shader
 }
 
+fn rounding_probe(capabilities: &Capabilities) -> Shader {
+    let mut shader = Shader::new("wgquant rounding probe", capabilities, Tier::Portable);
+    shader.include(wgsl!("common/narrow")).include(wgsl!("probes/rounding"));
+    shader
+}
+
 fn subgroup_probe(capabilities: &Capabilities) -> Shader {
     let mut shader = Shader::new("wgquant subgroup probe", capabilities, Tier::Subgroups);
     shader.include(wgsl!("probes/subgroups"));
@@ -151,7 +156,7 @@ pub(super) fn receipt(capabilities: &Capabilities) -> Shader {
 
 /// The probes that such a device has passed, and the receipt.
 pub(crate) fn probes(capabilities: &Capabilities) -> Vec<Shader> {
-    let mut probes = vec![subnormal_probe(capabilities)];
+    let mut probes = vec![subnormal_probe(capabilities), rounding_probe(capabilities)];
     if capabilities.tier >= Tier::Subgroups {
         probes.push(subgroup_probe(capabilities));
     }

@@ -1,6 +1,5 @@
 //! A quantized matrix times a few vectors, without expanding the matrix.
 
-mod geometry;
 pub(super) mod geometry;
 mod shader;
 
