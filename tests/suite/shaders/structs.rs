@@ -68,6 +68,12 @@ fn rust_words(structs: &BTreeMap<&str, Vec<(&str, &str)>>, ty: &str, name: Optio
     words.map(|(ty, field)| (ty, field.filter(|_| name.is_none()))).collect()
 }
 
+/// The elements of a Rust array have no names, and may stand for any fields of their type.
+fn agree(rust: &Words, wgsl: &Words) -> bool {
+    rust.len() == wgsl.len()
+        && rust.iter().zip(wgsl).all(|(a, b)| a.0 == b.0 && (a.1.is_none() || a.1 == b.1))
+}
+
 #[test]
 fn every_uniform_struct_has_a_mirror_with_the_same_fields_in_the_same_places() {
     let mut mirrors = BTreeSet::new();
@@ -92,7 +98,7 @@ fn every_uniform_struct_has_a_mirror_with_the_same_fields_in_the_same_places() {
             let mut words = Words::new();
             wgsl_words(&module, uniform.ty, None, &mut words);
             let namesakes: Vec<_> = mirrors.iter().filter(|(other, _)| other == name).collect();
-            let matched = namesakes.iter().any(|(_, mirror)| *mirror == words);
+            let matched = namesakes.iter().any(|(_, mirror)| agree(mirror, &words));
             assert!(matched, "{name} of {} is {words:?}, and Rust has {namesakes:?}", kernel.name);
             compared += 1;
         }
