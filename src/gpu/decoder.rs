@@ -12,8 +12,8 @@ pub(crate) enum Source {
     /// In the buffer: a block is an address and a constant distance from it. It serves every format.
     /// `dense` is whether a thread goes on to use all of a word from which it takes a byte.
     Spans { dense: bool },
-    /// In registers, fetched ahead of their use, this many bytes at a time.
-    Registers { bytes: u32 },
+    /// In registers, fetched ahead of their use, in this many runs of this many bytes.
+    Registers { runs: u32, bytes: u32 },
 }
 
 /// Where a decoder looks up its codebook, if it has one.
@@ -69,17 +69,21 @@ impl Shader {
     ) -> &mut Self {
         let name = |suffix: &str| format!("{prefix}{suffix}");
         let mut files = vec![wgsl!("sources/lines"), wgsl!("sources/fields")];
-        files.push(match source {
-            Source::Buffer => wgsl!("sources/buffer"),
+        match source {
+            Source::Buffer => files.push(wgsl!("sources/buffer")),
             Source::Spans { dense } => {
                 self.constant(&name("DENSE"), dense);
-                wgsl!("sources/spans")
+                files.push(wgsl!("sources/spans"));
             }
-            Source::Registers { bytes } => {
-                self.constant(&name("FETCH_WORDS"), bytes.div_ceil(4));
-                wgsl!("sources/registers")
+            Source::Registers { runs, bytes } => {
+                // A run that may start in the middle of a word takes one more, and its address.
+                let loose = u32::from(alignment < 4);
+                self.constant(&name("RUNS"), runs)
+                    .constant(&name("RUN_LOADS"), bytes.div_ceil(4) + loose)
+                    .constant(&name("RUN_WORDS"), bytes.div_ceil(4) + 2 * loose)
+                    .template(prefix, wgsl!("sources/registers"));
             }
-        });
+        }
         files.extend(layout(format));
         files.extend(match format {
             Format::MXFP4 => &[wgsl!("common/coded")][..],

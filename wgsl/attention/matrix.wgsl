@@ -189,24 +189,26 @@ fn store_sums(work: Work, thread: u32, gain: f32, sums: ptr<function, Sums>) {
     {% endfilter %}
 }
 
+// K and V are fetched together, since NVIDIA's GPUs wait for all loads under way or for none.
+fn fetch_tile(work: Work, tile: Tile, thread: u32) {
+    k_fetch_tile(work, tile, thread);
+    if !V_IS_K {
+        v_fetch_tile(work, tile, thread);
+    }
+}
+
 // Attends with K and V multiplied by `gains` while they are f16. Returns the bits of `overflows`.
 fn attend(work: Work, thread: u32, gains: vec2<f32>) -> u32 {
     let walk = plan_walk(work);
+    let query_values = fetch_queries(work, thread);
     // Most walks begin with a tile whose keys are all live: fetch it on that guess.
-    var k_bytes: k_Bytes;
-    var v_bytes: v_Bytes;
     if !PAGED {
-        let guess = Tile(0u, tile_start(work, walk, 0u), false, 0u);
-        k_bytes = k_fetch_tile(work, guess, thread);
-        if !V_IS_K {
-            v_bytes = v_fetch_tile(work, guess, thread);
-        }
+        fetch_tile(work, Tile(0u, tile_start(work, walk, 0u), false, 0u), thread);
     }
     if thread == 0u {
         atomicStore(&overflows, 0u);
     }
     var total = start_softmax(thread);
-    let query_values = fetch_queries(work, thread);
     var survey = survey_batch(work, walk, 0u, thread);
     var queries: Queries;
     load_queries(query_values, thread, gains.x, &queries);
@@ -218,30 +220,23 @@ fn attend(work: Work, thread: u32, gains: vec2<f32>) -> u32 {
             survey = survey_batch(work, walk, batch, thread);
         }
         if survey.busy != 0u && (PAGED || batch != 0u || (survey.edged & 1u) != 0u) {
-            let first = next_tile(work, walk, batch, survey, survey.busy);
-            k_bytes = k_fetch_tile(work, first, thread);
-            if !V_IS_K {
-                v_bytes = v_fetch_tile(work, first, thread);
-            }
+            fetch_tile(work, next_tile(work, walk, batch, survey, survey.busy), thread);
         }
         for (var remaining = survey.busy; remaining != 0u;) {
             let tile = next_tile(work, walk, batch, survey, remaining);
             remaining &= remaining - 1u;
-            let next = next_tile(work, walk, batch, survey, remaining);
-
-            bounds.x = max(bounds.x, k_stage_tile(&k_bytes, thread, gains.x));
+            k_receive();
+            v_receive();
             if remaining != 0u {
-                k_bytes = k_fetch_tile(work, next, thread);
+                fetch_tile(work, next_tile(work, walk, batch, survey, remaining), thread);
             }
+            bounds.x = max(bounds.x, k_stage_tile(thread, gains.x));
             workgroupBarrier();
             score_keys(thread, &queries);
             workgroupBarrier();
             let logits = find_logits(work, tile, thread, total);
             if !V_IS_K {
-                bounds.y = max(bounds.y, v_stage_tile(&v_bytes, thread, gains.y));
-                if remaining != 0u {
-                    v_bytes = v_fetch_tile(work, next, thread);
-                }
+                bounds.y = max(bounds.y, v_stage_tile(thread, gains.y));
             }
             workgroupBarrier();
             total = weigh(tile, thread, total, logits);
@@ -276,11 +271,11 @@ fn main(
     }
     k_prepare(thread, THREADS);
     v_prepare(thread, THREADS);
-    // A block's values can exceed f16's range, by a factor of 129 at most. Then a second attempt
-    // scales them down, and overwrites the first one's result.
+    // A block's values can exceed f16's range. Then a second attempt scales them down,
+    // and overwrites the first one's result.
     var scaled = 0u;
     loop {
-        let gains = select(vec2(1.0), vec2(1.0 / 256.0), (vec2(scaled) & vec2(1u, 2u)) != vec2(0u));
+        let gains = select(vec2(1.0), vec2(1.0 / CODE_UNIT), (vec2(scaled) & vec2(1u, 2u)) != vec2(0u));
         let overflowed = attend(work, thread, gains);
         if overflowed == 0u || scaled != 0u {
             break;

@@ -7,8 +7,6 @@ const $ITEMS = TILE * $SLICES;
 // Neighbouring threads that take the same slice of neighbouring keys.
 const $KEY_RUN = select(1u, 8u, $CODED);
 
-alias $Bytes = array<$Fetched, $ROUNDS>;
-
 // The key and the slice that a thread takes in a round.
 fn $item(thread: u32, round: u32) -> vec2<u32> {
     // Spelt out for the usual case, in which rounds differ by a constant that the compiler can fold.
@@ -24,13 +22,12 @@ fn $has_item(thread: u32, round: u32) -> bool {
 
 // Where quad number `n` of a slice is staged within its row.
 fn $staged_position(slice: u32, n: u32) -> u32 {
-    return (n / ADJACENT * $SLICES + slice) * ADJACENT + n % ADJACENT;
+    return n * $SLICES + slice;
 }
 
 // Which quad of the row is staged at `position`.
 fn $staged_column(position: u32) -> u32 {
-    let run = position / ADJACENT;
-    return $slice_column(run % $SLICES, run / $SLICES * ADJACENT + position % ADJACENT);
+    return $slice_column(position % $SLICES, position / $SLICES);
 }
 
 // Swaps a quad's elements between their true order and the staged one.
@@ -38,38 +35,38 @@ fn $in_order(quad: vec4<f32>) -> vec4<f32> {
     return select(quad, quad.xzyw, $CODED);
 }
 
-fn $fetch_tile(work: Work, tile: Tile, thread: u32) -> $Bytes {
-    var slots: array<u32, $ROUNDS>;
-    {% filter unroll("round", $ROUNDS) %}
+fn $fetch_tile(work: Work, tile: Tile, thread: u32) {
+    var slots: array<u32, $RUNS>;
+    {% filter unroll("round", $RUNS) %}
         slots[round] = tile.first_key + $item(thread, round).x;
     {% endfilter %}
     if !is_direct(tile) {
-        {% filter unroll("round", $ROUNDS) %}
+        {% filter unroll("round", $RUNS) %}
             slots[round] = key_slot(tile, min($item(thread, round).x, TILE - 1u));
         {% endfilter %}
     }
-    var bytes: $Bytes;
-    {% filter unroll("round", $ROUNDS) %}
+    {% filter unroll("round", $RUNS) %}
         if $has_item(thread, round) {
-            bytes[round] = $fetch($row_address(work, slots[round]) + $slice_offset($item(thread, round).y));
+            $fetch(round, $row_address(work, slots[round]) + $slice_offset($item(thread, round).y));
         }
     {% endfilter %}
-    return bytes;
 }
 
 // Stages values times `gain`. Returns a bound on their magnitude before the gain.
-fn $stage_tile(bytes: ptr<function, $Bytes>, thread: u32, gain: f32) -> f32 {
+fn $stage_tile(thread: u32, gain: f32) -> f32 {
     var bound = 0.0;
-    {% filter unroll("round", $ROUNDS) %}
+    {% filter unroll("round", $RUNS) %}
         if $has_item(thread, round) {
             let item = $item(thread, round);
-            {% filter unroll("n", $SLICE_QUADS) %}
-                let block = $Block((*bytes)[round], n / 8u * $BLOCK_BYTES);
-                let at = $slice_quad(0u, n);
-                staged[item.x * PITCH + $staged_position(item.y, n)] = $halves(block, at, gain);
-                if n % 8u == 0u {
-                    bound = max(bound, $bound(block, at));
-                }
+            {% filter unroll("number", ($SLICE_QUADS + 7) // 8) %}
+                let block = $Block(round, number * $BLOCK_BYTES);
+                let scale = $scale(block, Quad());
+                bound = max(bound, $bound(scale));
+                let factors = vec2<f16>(vec2(scale.factor * CODE_UNIT, scale.offset) * gain);
+                {% filter unroll("n", $SLICE_QUADS if $SLICE_QUADS < 8 else 8) %}
+                    let position = $staged_position(item.y, 8u * number + n);
+                    staged[item.x * PITCH + position] = $halves(block, Quad(0u, n / 4u, n % 4u), factors);
+                {% endfilter %}
             {% endfilter %}
         }
     {% endfilter %}

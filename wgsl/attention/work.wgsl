@@ -47,8 +47,6 @@ struct Params {
     head_groups: u32,
     first_kv_head: u32,
     kv_heads: u32,
-    // 1024.0 twice, as f16. A constant could not share an instruction with another.
-    two_1024s: u32,
 }
 
 struct Work {

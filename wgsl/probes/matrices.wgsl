@@ -15,9 +15,10 @@ fn main(@builtin(local_invocation_index) thread: u32) {
     if thread < SIDE * QUADS {
         let line = thread / QUADS;
         let k = 4u * (thread % QUADS) + vec4(0u, 1u, 2u, 3u);
-        let least = bitcast<vec2<f16>>(0x00010001u + result[0]).x;
+        // CODE_UNIT * 2^-24. `result` is zero, which the compiler cannot know.
+        let least = bitcast<vec2<f16>>(0x200u + result[0]).x;
         left[thread] = vec4<f16>((7u * line + 3u * k) % 16u);
-        right[thread] = (code_halves(pack4xU8(5u * line + k), 128.0, 1.0, 0x64006400u + result[0]) * least).xzyw;
+        right[thread] = (code_halves(pack4xU8(5u * line + k), 128.0) * least).xzyw;
     }
     workgroupBarrier();
     // The last subgroup does the work, as kernels count on every one.

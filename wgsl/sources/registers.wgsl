@@ -1,40 +1,45 @@
 // Blocks fetched into registers well before they are decoded, which hides the wait for memory.
-// Every position within them must be constant once loops are unrolled.
+// A thread holds RUNS runs. Every position in them must be constant.
+
+// If runs may start in the middle of a word, each one's last word is its address.
+const $LOOSE = $ALIGNMENT < 4u;
 
 // Words as they lie in the buffer: nothing may depend on them until they are needed.
-struct $Fetched {
-    words: array<u32, $FETCH_WORDS + u32($ALIGNMENT < 4u)>,
-    shift: u32,
-}
+var<private> $incoming: array<u32, $RUNS * $RUN_WORDS>;
+var<private> $fetched: array<u32, $RUNS * $RUN_WORDS>;
 
-// One of the blocks of a fetch, from its byte `start`.
+// The block from byte `start` of run number `run`.
 struct $Block {
-    fetched: $Fetched,
+    run: u32,
     start: u32,
 }
 
-fn $fetch(address: u32) -> $Fetched {
-    var fetched: $Fetched;
-    for (var i = 0u; i < $FETCH_WORDS + u32($ALIGNMENT < 4u); i++) {
-        fetched.words[i] = $aligned(address, i);
+fn $fetch(run: u32, address: u32) {
+    {% filter unroll("i", $RUN_LOADS) %}
+        $incoming[run * $RUN_WORDS + i] = $aligned(address, i);
+    {% endfilter %}
+    if $LOOSE {
+        $incoming[(run + 1u) * $RUN_WORDS - 1u] = address;
     }
-    fetched.shift = address % 4u;
-    return fetched;
+}
+
+// Makes the fetched runs the ones that are decoded, so that the next can be fetched meanwhile.
+fn $receive() {
+    {% filter unroll("i", $RUNS * $RUN_WORDS) %}
+        $fetched[i] = $incoming[i];
+    {% endfilter %}
 }
 
 // Word number `index` of the field at the even byte `field`.
 fn $word(block: $Block, field: u32, index: u32) -> u32 {
-    var words = block.fetched.words;
     let start = block.start + field;
-    let first = start / 4u + index;
-    let shifted = $ALIGNMENT < 4u && block.fetched.shift != 0u;
-    let last = $FETCH_WORDS + u32($ALIGNMENT < 4u) - 1u;
-    let next = words[min(first + 1u, last)];
-    let across = straddle(words[first], next, 2u, 2u);
-    if start % 4u == 0u {
-        return select(words[first], across, shifted);
-    }
-    return select(across, next, shifted);
+    let last = (block.run + 1u) * $RUN_WORDS - 1u;
+    let first = block.run * $RUN_WORDS + start / 4u + index;
+    let low = $fetched[first];
+    let high = $fetched[min(first + 1u, last)];
+    let shifted = $LOOSE && ($fetched[last] & 2u) != 0u;
+    let across = (low >> 16u) | (high << 16u);
+    return select(select(low, across, shifted), select(across, high, shifted), start % 4u != 0u);
 }
 
 // The 16 bits at the even byte `offset`.

@@ -137,18 +137,15 @@ impl Geometry {
         for (prefix, slices, len, operand) in
             [("k_", self.k, dk, &layout.k), ("v_", self.v, dv, &layout.v)]
         {
+            let runs = (tile * len).div_ceil(4 * slices.quads * threads);
             slices.add_to(
                 shader,
                 prefix,
-                Source::Registers { bytes: slices.bytes() },
+                Source::Registers { runs, bytes: slices.bytes() },
                 operand.alignment(),
             );
             let coded = slices.format.is_quantized();
             shader
-                .constant(
-                    &format!("{prefix}ROUNDS"),
-                    (tile * len).div_ceil(4 * slices.quads * threads),
-                )
                 .instantiate(
                     prefix,
                     if coded {
@@ -175,7 +172,6 @@ impl Geometry {
             .constant("PITCH", self.pitch)
             .constant("SCORE_PITCH", self.score_pitch)
             .constant("POOL", self.pool)
-            .constant("ADJACENT", 1)
             .template("", wgsl!("attention/matrix"));
     }
 }

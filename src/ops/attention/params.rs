@@ -71,7 +71,7 @@ pub(super) struct Params {
     pub head_groups: u32,
     pub first_kv_head: u32,
     pub kv_heads: u32,
-    pub two_1024s: u32,
+    pub padding: u32,
 }
 
 impl Params {
@@ -98,7 +98,6 @@ impl Params {
             alibi_heads: 1 << desc.heads.ilog2(),
             first_kv_head: kv_heads.start,
             kv_heads: kv_heads.len() as u32,
-            two_1024s: 0x6400_6400,
             ..Self::default()
         }
     }

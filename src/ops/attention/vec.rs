@@ -39,7 +39,7 @@ pub(super) fn candidates(
             // Every team has four keys to take, even of the narrower kind.
             let busy = (threads * ne.max(value_ne) / 8).max(8);
             let tiles =
-                halving(knobs.tile, busy.clamp(threads, 256), (threads * ne / 8).clamp(8, 256));
+                halving(knobs.tile, busy.min(256).max(threads), (threads * ne / 8).clamp(8, 256));
             candidates.extend(tiles.map(|tile| {
                 let workgroups =
                     knobs.workgroups.unwrap_or(fill(capabilities, 512 / threads.min(512)));
