@@ -17,15 +17,24 @@ fn range_bits(range: vec2<u32>, first: u32) -> u32 {
     return (0xffu << ends.x) & ~(0xffu << ends.y) & 0xffu;
 }
 
-// The mask's bits for four keys from `key`, or zeros if there is no mask.
-fn mask_bits(work: Work, row: Row, key: u32) -> vec4<u32> {
+// The mask's values for four keys from `key`, two to a word, or zeros if there is no mask.
+fn mask_pairs(work: Work, row: Row, key: u32) -> vec2<u32> {
     if !HAS_MASK {
-        return vec4(0u);
+        return vec2(0u);
     }
     let head = select(0u, row.head % params.mask_heads, MASK_PER_HEAD);
-    let start = address(params.mask, row.query, head, work.sequence % params.mask_sequences);
-    let pairs = vec2(mask_load(start + 2u * key, 0u, 0u), mask_load(start + 2u * key, 0u, 1u));
+    let sequence = select(0u, work.sequence % params.mask_sequences, MASK_PER_SEQUENCE);
+    let start = address(params.mask, row.query, head, sequence) + 2u * key;
+    return vec2(mask_load(start, 0u, 0u), mask_load(start, 0u, 1u));
+}
+
+fn unpair(pairs: vec2<u32>) -> vec4<u32> {
     return (pairs.xxyy >> vec4(0u, 16u, 0u, 16u)) & vec4(0xffffu);
+}
+
+// A bit for each of the four keys that the mask does not hide.
+fn shown_bits(pairs: vec2<u32>) -> u32 {
+    return pack_bits(unpair(pairs) != vec4(MINUS_INFINITY_F16));
 }
 
 // Bit i is set if component i is true.
@@ -43,7 +52,7 @@ fn alibi_slope(head: u32) -> f32 {
 // `logits` for four keys from `key`, with the bias added, and LOWEST for those hidden.
 // `live` has a bit for each key that the cache holds.
 fn apply_mask(work: Work, row: Row, key: u32, live: u32, logits: vec4<f32>) -> vec4<f32> {
-    let bits = mask_bits(work, row, key);
+    let bits = unpair(mask_pairs(work, row, key));
     let in_range = live & range_bits(visible_range(work, row.query), key);
     let visible = (vec4(in_range) & vec4(1u, 2u, 4u, 8u)) != vec4(0u);
     // Infinities are recognised by their bits and never become floats: fast math assumes them away.

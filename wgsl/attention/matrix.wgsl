@@ -215,22 +215,22 @@ fn attend(work: Work, thread: u32, gains: vec2<f32>) -> u32 {
     var sums: Sums;
     var bounds = vec2(0.0);
 
-    for (var batch = 0u; batch < walk.tiles; batch += BATCH) {
+    for (var batch = 0u; has_tile(work, walk, batch); batch += BATCH) {
         if batch != 0u {
             survey = survey_batch(work, walk, batch, thread);
         }
         if survey.busy != 0u && (PAGED || batch != 0u || (survey.edged & 1u) != 0u) {
-            fetch_tile(work, next_tile(work, walk, batch, survey, survey.busy), thread);
+            fetch_tile(work, next_tile(work, walk, batch, survey, survey.busy), pinned(thread, batch));
         }
         for (var remaining = survey.busy; remaining != 0u;) {
             let tile = next_tile(work, walk, batch, survey, remaining);
             remaining &= remaining - 1u;
             k_receive();
             v_receive();
+            bounds.x = max(bounds.x, k_stage_tile(thread, gains.x));
             if remaining != 0u {
                 fetch_tile(work, next_tile(work, walk, batch, survey, remaining), thread);
             }
-            bounds.x = max(bounds.x, k_stage_tile(thread, gains.x));
             workgroupBarrier();
             score_keys(thread, &queries);
             workgroupBarrier();
@@ -242,7 +242,7 @@ fn attend(work: Work, thread: u32, gains: vec2<f32>) -> u32 {
             total = weigh(tile, thread, total, logits);
             workgroupBarrier();
             if must_rescale(tile) {
-                rescale(thread, &sums);
+                rescale(pinned(thread, tile.first_key), &sums);
             }
             add_values(thread, &sums);
             workgroupBarrier();
@@ -253,9 +253,9 @@ fn attend(work: Work, thread: u32, gains: vec2<f32>) -> u32 {
     if overflowed != 0u {
         atomicOr(&overflows, overflowed);
     }
-    conclude(work, thread, total);
+    conclude(work, pinned(thread, survey.anchor), total);
     let outcome = atomicLoad(&overflows);
-    store_sums(work, thread, select(gains.y, gains.x, V_IS_K), &sums);
+    store_sums(work, pinned(thread, survey.anchor), select(gains.y, gains.x, V_IS_K), &sums);
     return outcome;
 }
 
@@ -276,7 +276,7 @@ fn main(
     var scaled = 0u;
     loop {
         let gains = select(vec2(1.0), vec2(1.0 / CODE_UNIT), (vec2(scaled) & vec2(1u, 2u)) != vec2(0u));
-        let overflowed = attend(work, thread, gains);
+        let overflowed = attend(work, pinned(thread, scaled), gains);
         if overflowed == 0u || scaled != 0u {
             break;
         }

@@ -42,7 +42,7 @@ fn $fetch_tile(work: Work, tile: Tile, thread: u32) {
     {% endfilter %}
     if !is_direct(tile) {
         {% filter unroll("round", $RUNS) %}
-            slots[round] = key_slot(tile, min($item(thread, round).x, TILE - 1u));
+            slots[round] = key_slot(tile, min($item(pinned(thread, tile.first_key), round).x, TILE - 1u));
         {% endfilter %}
     }
     {% filter unroll("round", $RUNS) %}

@@ -16,11 +16,10 @@ struct Params {
     rows: u32,
     heads: u32,
     queries: u32,
-    quads: u32,
+    sinks_base: u32,
     // Where each of two separate partials starts: values, then log-sum-exp.
     first: vec2<u32>,
     second: vec2<u32>,
-    sinks_base: u32,
     first_head: u32,
     sink_heads: u32,
 }
@@ -38,8 +37,8 @@ fn main(
     @builtin(num_workgroups) grid: vec3<u32>,
 ) {
     let item = workgroup_index(id, grid) * COLUMNS + thread % COLUMNS;
-    let row = min(item / params.quads, params.rows - 1u);
-    let column = item % params.quads;
+    let row = min(item / QUADS, params.rows - 1u);
+    let column = item % QUADS;
     var sink = Total(LOWEST, 0.0);
     if HAS_SINKS {
         sink = total_of(sinks[params.sinks_base + (params.first_head + row % params.heads) % params.sink_heads]);
@@ -78,7 +77,7 @@ fn main(
     totals[thread] = total.sum * factor;
     sums[thread] = sum * factor;
     workgroupBarrier();
-    if thread >= COLUMNS || item >= params.rows * params.quads {
+    if thread >= COLUMNS || item >= params.rows * QUADS {
         return;
     }
 
@@ -88,9 +87,12 @@ fn main(
         sum += sums[lane * COLUMNS + thread];
     }
     let with_sink = merge_totals(whole, sink);
-    let token = row / params.heads;
-    let out_row = row % params.heads + token % params.queries * params.query_rows + token / params.queries * params.sequence_rows;
-    out[params.out_base + out_row * params.quads + column] = sum * normalizer(whole.reference, with_sink);
+    var out_row = row;
+    if !PACKED {
+        let token = row / params.heads;
+        out_row = row % params.heads + token % params.queries * params.query_rows + token / params.queries * params.sequence_rows;
+    }
+    out[params.out_base + out_row * QUADS + column] = sum * normalizer(whole.reference, with_sink);
     if HAS_LSE && column == 0u {
         lse[params.lse_base + out_row] = log_sum_exp(with_sink);
     }

@@ -13,7 +13,7 @@ fn partial_lse_bits(partial: u32, row: u32) -> u32 {
 
 fn partial_quad(partial: u32, row: u32, column: u32) -> vec4<f32> {
     if partial == 0u {
-        return first_out[params.first.x + row * params.quads + column];
+        return first_out[params.first.x + row * QUADS + column];
     }
-    return second_out[params.second.x + row * params.quads + column];
+    return second_out[params.second.x + row * QUADS + column];
 }

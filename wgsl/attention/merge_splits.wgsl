@@ -5,5 +5,5 @@ fn partial_lse_bits(partial: u32, row: u32) -> u32 {
 }
 
 fn partial_quad(partial: u32, row: u32, column: u32) -> vec4<f32> {
-    return partial_out[(partial * params.rows + row) * params.quads + column];
+    return partial_out[(partial * params.rows + row) * QUADS + column];
 }

@@ -141,7 +141,7 @@ fn main(
     var sums: Sums;
 
     let walk = plan_walk(work);
-    for (var batch = 0u; batch < walk.tiles; batch += BATCH) {
+    for (var batch = 0u; has_tile(work, walk, batch); batch += BATCH) {
         let survey = survey_batch(work, walk, batch, thread);
         for (var remaining = survey.busy; remaining != 0u; remaining &= remaining - 1u) {
             let tile = next_tile(work, walk, batch, survey, remaining);

@@ -3,7 +3,8 @@
 fn $four_rows(work: Work, tile: Tile, key: u32) -> vec4<u32> {
     var slots = tile.first_key + key + vec4(0u, 1u, 2u, 3u);
     if !is_direct(tile) {
-        slots = vec4(key_slot(tile, key), key_slot(tile, key + 1u), key_slot(tile, key + 2u), key_slot(tile, key + 3u));
+        let own = pinned(key, tile.first_key);
+        slots = vec4(key_slot(tile, own), key_slot(tile, own + 1u), key_slot(tile, own + 2u), key_slot(tile, own + 3u));
     }
     return vec4(
         $row_address(work, slots.x),

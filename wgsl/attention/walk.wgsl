@@ -19,7 +19,6 @@ struct Walk {
     some: vec2<u32>,
     every: vec2<u32>,
     first_tile: u32,
-    tiles: u32,
 }
 
 // What the survey of one batch found. Bit i of a set stands for the batch's tile i.
@@ -47,14 +46,16 @@ fn plan_walk(work: Work) -> Walk {
     if !PAGED {
         some = clamp(some, params.slots.xx, params.slots.yy);
     }
-    let first_tile = some.x / TILE + work.split;
-    let end_tile = max(ceil_div(some.y, TILE), first_tile);
-    return Walk(some, vec2(last.x, first.y), first_tile, ceil_div(end_tile - first_tile, work.splits));
+    return Walk(some, vec2(last.x, first.y), some.x / TILE + work.split);
 }
 
 // The first key of the workgroup's tile number `number`.
 fn tile_start(work: Work, walk: Walk, number: u32) -> u32 {
     return (walk.first_tile + number * work.splits) * TILE;
+}
+
+fn has_tile(work: Work, walk: Walk, number: u32) -> bool {
+    return tile_start(work, walk, number) < walk.some.y;
 }
 
 // The first of the `remaining` tiles of the batch that starts at tile number `batch`.
@@ -70,7 +71,7 @@ fn survey_batch(work: Work, walk: Walk, batch: u32, thread: u32) -> Survey {
         atomicStore(&found_anchor, 0u);
     }
     workgroupBarrier();
-    for (var i = thread; i < min(walk.tiles - batch, BATCH) * OCTETS; i += THREADS) {
+    for (var i = pinned(thread, batch); i < BATCH * OCTETS && has_tile(work, walk, batch + i / OCTETS); i += THREADS) {
         survey_octet(work, walk, i, tile_start(work, walk, batch + i / OCTETS) + 8u * (i % OCTETS));
     }
     workgroupBarrier();
@@ -96,11 +97,13 @@ fn survey_octet(work: Work, walk: Walk, index: u32, key: u32) {
         var seen = 0u;
         for (var r = 0u; r < select(Q, ROWS, MASK_PER_HEAD); r++) {
             let row = find_row(work, r);
-            let low = mask_bits(work, row, key);
-            let high = mask_bits(work, row, key + 4u);
-            let shown = pack_bits(low != vec4(MINUS_INFINITY_F16)) | (pack_bits(high != vec4(MINUS_INFINITY_F16)) << 4u);
-            seen |= shown & range_bits(visible_range(work, row.query), key);
-            plain &= all((low | high) == vec4(0u));
+            let pairs = vec4(mask_pairs(work, row, key), mask_pairs(work, row, key + 4u));
+            var shown = range_bits(visible_range(work, row.query), key);
+            if any(pairs != vec4(0u)) {
+                shown &= shown_bits(pairs.xy) | (shown_bits(pairs.zw) << 4u);
+                plain = false;
+            }
+            seen |= shown;
         }
         live &= seen;
     }

@@ -56,7 +56,9 @@ fn find_logits(work: Work, tile: Tile, thread: u32, total: Total) -> Logits {
                 x = params.softcap * safe_tanh(x / params.softcap);
             }
             if tile.edged {
-                x = apply_mask(work, find_row(work, row), tile.first_key + key, live_bits(tile, key), x);
+                let own = softmax_key(pinned(thread, tile.first_key), round);
+                let real_row = find_row(work, pinned(row, tile.first_key));
+                x = apply_mask(work, real_row, tile.first_key + own, live_bits(tile, own), x);
             }
             logits[round] = x;
             peak = max(peak, max(max(x.x, x.y), max(x.z, x.w)));

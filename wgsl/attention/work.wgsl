@@ -77,14 +77,28 @@ fn ceil_div(a: u32, b: u32) -> u32 {
     return (a + b - 1u) / b;
 }
 
+// The quotient and remainder of numbers below 2^16, in a fraction of an integer division's time.
+fn divide(a: u32, b: u32) -> vec2<u32> {
+    let quotient = u32((f32(a) + 0.5) / f32(b));
+    return vec2(quotient, a - quotient * b);
+}
+
+// `thread`, as a value that the compiler cannot compute before `key` is known. What a rare path
+// derives from it then stays on that path, instead of taking up registers throughout the loop.
+fn pinned(thread: u32, key: u32) -> u32 {
+    return thread + (key >> 31u);
+}
+
 fn find_work(id: vec3<u32>, grid: vec3<u32>) -> Work {
     var work: Work;
-    work.sequence = params.sequences.x + id.z / params.kv_heads;
-    work.kv_head = params.first_kv_head + id.z % params.kv_heads;
+    let x = divide(id.x, params.head_groups);
+    let z = divide(id.z, params.kv_heads);
+    work.sequence = params.sequences.x + z.x;
+    work.kv_head = params.first_kv_head + z.y;
     let group = params.group * vec2(work.kv_head, work.kv_head + 1u);
     work.heads = vec2(max(group.x, params.heads.x), min(group.y, params.heads.y));
-    work.first_head = work.heads.x + id.x % params.head_groups * HEADS;
-    work.first_query = params.queries.x + id.x / params.head_groups * Q;
+    work.first_head = work.heads.x + x.y * HEADS;
+    work.first_query = params.queries.x + x.x * Q;
     work.len = keys();
     if HAS_LENGTHS {
         work.len = min(work.len, lengths[params.lengths_base + work.sequence]);

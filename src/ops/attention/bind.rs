@@ -77,7 +77,8 @@ impl Attention {
 
     /// The axis along which `job` is too large for a grid, or for the scratch memory.
     fn excess(&self, job: &Job) -> Option<usize> {
-        let limit = self.context.capabilities().limits.max_compute_workgroups_per_dimension;
+        let limit =
+            self.context.capabilities().limits.max_compute_workgroups_per_dimension.min(0xFFFF);
         let too_long = |side: usize| {
             let groups =
                 |stage: &Stage| row_groups(&self.desc, &stage.choice.config, &job.part)[side];

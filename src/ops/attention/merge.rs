@@ -21,13 +21,11 @@ struct Params {
     rows: u32,
     heads: u32,
     queries: u32,
-    quads: u32,
+    sinks_base: u32,
     first: [u32; 2],
     second: [u32; 2],
-    sinks_base: u32,
     first_head: u32,
     sink_heads: u32,
-    padding: u32,
 }
 
 /// Where the splits of one call leave their results.
@@ -70,6 +68,10 @@ pub(super) struct BoundMergePart {
 struct Shape {
     /// Threads that share the partials of one quad.
     lanes: u32,
+    /// Quads in a row.
+    quads: u32,
+    /// Whether the output rows follow each other without gaps.
+    packed: bool,
     sinks: bool,
     lse: bool,
 }
@@ -86,6 +88,8 @@ impl Shape {
             .unclamped(capabilities)
             .constant("THREADS", Self::threads(capabilities))
             .constant("LANES", self.lanes)
+            .constant("QUADS", self.quads)
+            .constant("PACKED", self.packed)
             .constant("AT_ONCE", AT_ONCE)
             .uniform::<Params>("params", "Params")
             .output("out", "vec4<f32>", 16)
@@ -121,7 +125,7 @@ impl Shape {
         let capabilities = context.capabilities();
         let columns = Self::threads(capabilities) / self.lanes;
         let grid = capabilities
-            .grid((u64::from(params.rows) * u64::from(params.quads)).div_ceil(columns.into()))?;
+            .grid((u64::from(params.rows) * u64::from(self.quads)).div_ceil(columns.into()))?;
         Ok(BoundMergePart { dispatch: context.bind(kernel, &resources)?, grid })
     }
 }
@@ -141,7 +145,10 @@ pub(super) fn of_splits(
         capabilities.max_workgroups() * u64::from(Shape::threads(capabilities)) / quads;
     let lanes =
         partials.div_ceil(AT_ONCE).next_power_of_two().min(1 << most_lanes.clamp(1, 32).ilog2());
-    let shape = Shape { lanes, sinks: desc.sinks, lse: desc.log_sum_exp };
+    let packed =
+        part[HEADS].len() == desc.heads as usize && part[QUERIES].len() == desc.queries as usize;
+    let shape =
+        Shape { lanes, quads: desc.dv / 4, packed, sinks: desc.sinks, lse: desc.log_sum_exp };
     let mut shader = shape.shader(capabilities);
     shader
         .input("partial_out", "vec4<f32>", 16)
@@ -154,7 +161,6 @@ pub(super) fn of_splits(
         rows: cuts::rows(part) as u32,
         heads: part[HEADS].len() as u32,
         queries: part[QUERIES].len() as u32,
-        quads: desc.dv / 4,
         first_head: part[HEADS].start,
         sink_heads: desc.heads,
         ..Params::default()
@@ -210,7 +216,13 @@ pub struct BoundMerge {
 
 impl MergeDesc {
     fn shape(&self) -> Shape {
-        Shape { lanes: 1, sinks: self.sink_heads.is_some(), lse: true }
+        Shape {
+            lanes: 1,
+            quads: self.dv / 4,
+            packed: true,
+            sinks: self.sink_heads.is_some(),
+            lse: true,
+        }
     }
 }
 
@@ -289,7 +301,6 @@ impl Merge {
                 rows: rows as u32,
                 heads: rows as u32,
                 queries: 1,
-                quads: desc.dv / 4,
                 first: bases(0),
                 second: bases(2),
                 first_head: start as u32 % sink_heads,

@@ -100,6 +100,7 @@ pub(super) fn assemble(
         .constant("CAUSAL", desc.visibility != Visibility::All)
         .constant("HAS_SOFTCAP", desc.softcap != 0.0)
         .constant("MASK_PER_HEAD", desc.mask.is_some_and(|mask| mask.heads > 1))
+        .constant("MASK_PER_SEQUENCE", desc.mask.is_some_and(|mask| mask.sequences > 1))
         .constant("k_LEN", desc.dk)
         .constant("v_LEN", desc.dv)
         .uniform::<Params>("params", "Params")
