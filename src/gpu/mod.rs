@@ -17,7 +17,7 @@ pub use context::Context;
 pub use open::Options;
 pub use region::Region;
 
-pub(crate) use decoder::Source;
+pub(crate) use decoder::{Source, staged_bytes};
 pub(crate) use kernel::{Dispatch, Kernel, Resource, begin_pass};
 pub(crate) use probe::probes;
 pub(crate) use region::Window;

@@ -1,42 +1,46 @@
 // Attention on cooperative matrices of f16, with sums in f32.
 //
 // All threads decode a tile of K into workgroup memory, while the next tile's bytes are on their
-// way. For scores, subgroups share out the keys and, in DIM_GROUPS, the dimensions; each holds its
-// part of the queries in registers. V then takes K's place, unless it is a view of K, and subgroups
-// share out its columns, so each output element is summed by just one.
+// way. For scores, subgroups share out the rows, the dimensions (in DIM_GROUPS) and the keys; each
+// holds its part of the queries in registers. V then takes K's place, unless it is a view of K, and
+// subgroups share out its columns, so each output element is summed by just one.
 //
 // A query is scaled by a power of two and split into two f16 parts, which keeps 21 bits. The
 // residue goes in the lower half of the matrix if the rows leave that FREE, else in a second one.
 //
-// Matrices are SIDE square. The rows fill ROW_TILES of them, and a row of K or V is so many steps long.
+// Matrices are SIDE square. The rows fill ROW_TILES of them, and a row of K or V is so many steps
+// long. Workgroup memory decides how many workgroups run at once, so it is used sparingly.
 
 const SUBGROUPS = THREADS / WIDTH;
 const SIDE_QUADS = SIDE / 4u;
 const FREE = PARTS == 1u;
-const KEY_GROUPS = SUBGROUPS / DIM_GROUPS;
+const KEY_GROUPS = SUBGROUPS / (DIM_GROUPS * ROW_TILES);
 const K_STEPS = k_LEN / SIDE;
-const V_STEPS = select(v_LEN, k_LEN, V_IS_K) / SIDE;
+const V_STEPS = v_LEN / SIDE;
 const QUERY_QUADS = k_LEN / 4u;
 const WEIGHT_PITCH = TILE / 4u + 2u;
 const LARGEST_F16 = 65504.0;
 
-// Rows are padded, so that neighbours start in different banks.
-var<workgroup> staged: array<vec4<f16>, STAGED_ROWS * PITCH>;
-var<workgroup> weights: array<vec4<f16>, ROW_TILES * SIDE * WEIGHT_PITCH>;
-// A plane of scores for each group of dimensions, or a matrix of sums for each subgroup.
-var<workgroup> pool: array<f32, POOL>;
+struct Memory {
+    // NVIDIA loads matrices from multiples of 16 bytes, but aligns arrays only to their elements.
+    alignment: vec4<u32>,
+    // The weights, then from STAGE on the tile. Rows are padded, so that neighbours start in different
+    // banks. Matrix rows past ROWS hold leftovers: they affect only results that nothing reads.
+    staged: array<vec4<f16>, STAGED>,
+    // A plane of scores for each group of dimensions, or the sums of CORNERS subgroups.
+    pool: array<f32, POOL>,
+}
+
+const STAGE = ROWS * WEIGHT_PITCH;
+var<workgroup> memory: Memory;
 // The bits of the largest magnitude in each query.
 var<workgroup> query_peaks: array<atomic<u32>, ROWS>;
 // Bit 0 is set if K has overflowed f16, and bit 1 if V has.
 var<workgroup> overflows: atomic<u32>;
 
 alias QueryValues = array<vec4<f32>, QUERY_ROUNDS>;
-alias Queries = array<Left, ROW_TILES * PARTS * OWN_K_STEPS>;
+alias Queries = array<Left, PARTS * OWN_K_STEPS>;
 alias Sums = array<Product, ROW_TILES * OWN_V_STEPS>;
-
-fn read_pool(index: u32) -> vec4<f32> {
-    return vec4(pool[index], pool[index + 1u], pool[index + 2u], pool[index + 3u]);
-}
 
 // The power of two that the row's query is divided by, to bring its peak between 2^14 and 2^15.
 fn query_unit(row: u32) -> f32 {
@@ -59,14 +63,14 @@ fn score(row: u32, key: u32) -> vec4<f32> {
 }
 
 fn store_weights(row: u32, key: u32, values: vec4<f32>) {
-    weights[row * WEIGHT_PITCH + key / 4u] = vec4<f16>(values);
+    memory.staged[row * WEIGHT_PITCH + key / 4u] = vec4<f16>(values);
 }
 
 fn fetch_queries(work: Work, thread: u32) -> QueryValues {
     var values: QueryValues;
     {% filter unroll("round", QUERY_ROUNDS) %}
         let i = min(thread + round * THREADS, ROWS * QUERY_QUADS - 1u);
-        values[round] = k_in_order(load_query(work, i / QUERY_QUADS, k_staged_column(i % QUERY_QUADS)));
+        values[round] = k_in_order(load_query(work, i / QUERY_QUADS, i % QUERY_QUADS));
     {% endfilter %}
     if thread < ROWS {
         atomicStore(&query_peaks[thread], 0u);
@@ -75,7 +79,6 @@ fn fetch_queries(work: Work, thread: u32) -> QueryValues {
 }
 
 // After a barrier: scales and splits the queries, and loads the subgroup's part of them.
-// Matrix rows past ROWS hold leftovers. They affect only their own results, which nothing reads.
 fn load_queries(values: QueryValues, thread: u32, gain: f32, queries: ptr<function, Queries>) {
     {% filter unroll("round", QUERY_ROUNDS) %}
         let i = min(thread + round * THREADS, ROWS * QUERY_QUADS - 1u);
@@ -90,25 +93,43 @@ fn load_queries(values: QueryValues, thread: u32, gain: f32, queries: ptr<functi
     if thread < ROWS {
         score_scales[thread] = params.scale * query_unit(thread) / gain;
     }
-    {% filter unroll("round", QUERY_ROUNDS) %}
-        let i = min(thread + round * THREADS, ROWS * QUERY_QUADS - 1u);
-        let scaled = values[round] / query_unit(i / QUERY_QUADS);
-        // Masking, unlike rounding and subtracting, cannot be undone by fast math.
-        let leading = bitcast<vec4<f32>>(bitcast<vec4<u32>>(scaled) & vec4(0xffffe000u));
-        let index = i / QUERY_QUADS * PITCH + i % QUERY_QUADS;
-        staged[index] = vec4<f16>(leading);
-        staged[index + select(ROW_TILES * SIDE, SIDE / 2u, FREE) * PITCH] = vec4<f16>(scaled - leading);
+    {% filter unroll("part", PARTS) %}
+        {% filter unroll("round", QUERY_ROUNDS) %}
+            stage_query(values[round], min(thread + round * THREADS, ROWS * QUERY_QUADS - 1u), part);
+        {% endfilter %}
+        workgroupBarrier();
+        let first_row = STAGE + find_share(thread).row_tile * SIDE * PITCH;
+        {% filter unroll("own", OWN_K_STEPS) %}
+            let step = min(find_share(thread).dim_group + own * DIM_GROUPS, K_STEPS - 1u);
+            (*queries)[part * OWN_K_STEPS + own] = coopLoadT<Left>(&memory.staged[first_row + step * SIDE_QUADS], PITCH);
+        {% endfilter %}
+        workgroupBarrier();
     {% endfilter %}
-    workgroupBarrier();
-    {% filter unroll("i", ROW_TILES * PARTS * OWN_K_STEPS) %}
-        let step = min(k_step(thread, i % OWN_K_STEPS), K_STEPS - 1u);
-        (*queries)[i] = coopLoadT<Left>(&staged[i / OWN_K_STEPS * SIDE * PITCH + step * SIDE_QUADS], PITCH);
-    {% endfilter %}
-    workgroupBarrier();
 }
 
-fn k_step(thread: u32, own: u32) -> u32 {
-    return thread / WIDTH % DIM_GROUPS + own * DIM_GROUPS;
+// Stages quad number `i` of the queries: its leading part, its residue, or both if there is room.
+fn stage_query(quad: vec4<f32>, i: u32, part: u32) {
+    let scaled = quad / query_unit(i / QUERY_QUADS);
+    // Masking, unlike rounding and subtracting, cannot be undone by fast math.
+    let leading = bitcast<vec4<f32>>(bitcast<vec4<u32>>(scaled) & vec4(0xffffe000u));
+    let index = STAGE + i / QUERY_QUADS * PITCH + i % QUERY_QUADS;
+    memory.staged[index] = vec4<f16>(select(leading, scaled - leading, part == 1u));
+    if FREE {
+        memory.staged[index + SIDE / 2u * PITCH] = vec4<f16>(scaled - leading);
+    }
+}
+
+// A subgroup's share of the scores.
+struct Share {
+    row_tile: u32,
+    dim_group: u32,
+    key_group: u32,
+}
+
+// Groups of keys count down, so that subgroups left without any are those that take the softmax.
+fn find_share(thread: u32) -> Share {
+    let subgroup = SUBGROUPS - 1u - thread / WIDTH;
+    return Share(subgroup % ROW_TILES, subgroup / ROW_TILES % DIM_GROUPS, subgroup / (ROW_TILES * DIM_GROUPS));
 }
 
 fn v_step(thread: u32, own: u32) -> u32 {
@@ -116,22 +137,23 @@ fn v_step(thread: u32, own: u32) -> u32 {
 }
 
 fn score_keys(thread: u32, queries: ptr<function, Queries>) {
+    let share = find_share(thread);
+    if KEY_GROUPS * SIDE > TILE && share.key_group * SIDE >= TILE {
+        return;
+    }
     {% filter unroll("round", KEY_ROUNDS) %}
-        let key = SIDE * (thread / WIDTH / DIM_GROUPS + round * KEY_GROUPS);
-        var scores: array<Product, ROW_TILES>;
+        let key = SIDE * (share.key_group + round * KEY_GROUPS);
+        var scores: Product;
         {% filter unroll("own", OWN_K_STEPS) %}
-            let step = k_step(thread, own);
-            if K_STEPS % DIM_GROUPS == 0u || step < K_STEPS {
-                let keys = coopLoad<Right>(&staged[key * PITCH + step * SIDE_QUADS], PITCH);
-                {% filter unroll("i", ROW_TILES * PARTS) %}
-                    scores[i % ROW_TILES] = coopMultiplyAdd((*queries)[i * OWN_K_STEPS + own], keys, scores[i % ROW_TILES]);
+            let step = share.dim_group + own * DIM_GROUPS;
+            if (own + 1u) * DIM_GROUPS <= K_STEPS || step < K_STEPS {
+                let keys = coopLoad<Right>(&memory.staged[STAGE + key * PITCH + step * SIDE_QUADS], PITCH);
+                {% filter unroll("part", PARTS) %}
+                    scores = coopMultiplyAdd((*queries)[part * OWN_K_STEPS + own], keys, scores);
                 {% endfilter %}
             }
         {% endfilter %}
-        {% filter unroll("i", ROW_TILES) %}
-            let plane = thread / WIDTH % DIM_GROUPS;
-            coopStoreT(scores[i], &pool[(plane * ROW_TILES + i) * SIDE * SCORE_PITCH + key], SCORE_PITCH);
-        {% endfilter %}
+        coopStoreT(scores, &memory.pool[(share.dim_group * ROW_TILES + share.row_tile) * SIDE * SCORE_PITCH + key], SCORE_PITCH);
     {% endfilter %}
 }
 
@@ -140,12 +162,12 @@ fn add_values(thread: u32, sums: ptr<function, Sums>) {
         const key = round * SIDE;
         var left: array<Left, ROW_TILES>;
         {% filter unroll("i", ROW_TILES) %}
-            left[i] = coopLoadT<Left>(&weights[i * SIDE * WEIGHT_PITCH + key / 4u], WEIGHT_PITCH);
+            left[i] = coopLoadT<Left>(&memory.staged[i * SIDE * WEIGHT_PITCH + key / 4u], WEIGHT_PITCH);
         {% endfilter %}
         {% filter unroll("own", OWN_V_STEPS) %}
             // A subgroup past the last column repeats it, and those sums are never used.
             let step = min(v_step(thread, own), V_STEPS - 1u);
-            let values = coopLoadT<Right>(&staged[key * PITCH + step * SIDE_QUADS], PITCH);
+            let values = coopLoadT<Right>(&memory.staged[STAGE + key * PITCH + step * SIDE_QUADS], PITCH);
             {% filter unroll("i", ROW_TILES) %}
                 (*sums)[own * ROW_TILES + i] = coopMultiplyAdd(left[i], values, (*sums)[own * ROW_TILES + i]);
             {% endfilter %}
@@ -153,40 +175,55 @@ fn add_values(thread: u32, sums: ptr<function, Sums>) {
     {% endfilter %}
 }
 
-// A matrix's elements can be reached only through memory: each subgroup has a corner of the pool.
+// A matrix's elements can be reached only through memory. Subgroups take turns with the pool's corners.
+const CORNER = SIDE * SIDE;
+
 fn corner(thread: u32) -> u32 {
-    return thread / WIDTH * SIDE * SIDE;
+    return thread / WIDTH % CORNERS * CORNER;
 }
 
-fn rescale(thread: u32, sums: ptr<function, Sums>) {
-    {% filter unroll("i", ROW_TILES * OWN_V_STEPS) %}
-        coopStoreT((*sums)[i], &pool[corner(thread)], SIDE);
-        workgroupBarrier();
-        for (var element = thread % WIDTH; element < SIDE * min(SIDE, ROWS); element += WIDTH) {
-            pool[corner(thread) + element] *= row_factors[min(i % ROW_TILES * SIDE + element / SIDE, ROWS - 1u)];
+fn has_turn(thread: u32, turn: u32) -> bool {
+    return CORNERS == SUBGROUPS || thread / WIDTH / CORNERS == turn;
+}
+
+fn rescaled(thread: u32, row_tile: u32, sum: Product) -> Product {
+    var result = sum;
+    for (var turn = 0u; turn < SUBGROUPS / CORNERS; turn++) {
+        if has_turn(thread, turn) {
+            coopStoreT(sum, &memory.pool[corner(thread)], SIDE);
         }
         workgroupBarrier();
-        (*sums)[i] = coopLoadT<Product>(&pool[corner(thread)], SIDE);
+        for (var i = thread; i < CORNERS * CORNER; i += THREADS) {
+            memory.pool[i] *= row_factors[min(row_tile * SIDE + i % CORNER / SIDE, ROWS - 1u)];
+        }
         workgroupBarrier();
-    {% endfilter %}
+        if has_turn(thread, turn) {
+            result = coopLoadT<Product>(&memory.pool[corner(thread)], SIDE);
+        }
+        workgroupBarrier();
+    }
+    return result;
 }
 
-fn store_sums(work: Work, thread: u32, gain: f32, sums: ptr<function, Sums>) {
-    {% filter unroll("i", ROW_TILES * OWN_V_STEPS) %}
-        let step = v_step(thread, i / ROW_TILES);
-        coopStoreT((*sums)[i], &pool[corner(thread)], SIDE);
+// Writes out every subgroup's matrix number `number`, times `factor` and the rows' factors.
+fn store_sum(work: Work, thread: u32, number: u32, factor: f32, sum: Product) {
+    const QUADS = SIDE_QUADS * min(SIDE, ROWS);
+    for (var turn = 0u; turn < SUBGROUPS / CORNERS; turn++) {
+        if has_turn(thread, turn) {
+            coopStoreT(sum, &memory.pool[corner(thread)], SIDE);
+        }
         workgroupBarrier();
-        for (var quad = thread % WIDTH; quad < SIDE_QUADS * min(SIDE, ROWS); quad += WIDTH) {
-            let row = i % ROW_TILES * SIDE + quad / SIDE_QUADS;
-            let position = step * SIDE_QUADS + quad % SIDE_QUADS;
-            let column = select(v_staged_column(position), k_staged_column(position), V_IS_K);
-            if row < ROWS && step < V_STEPS && column < v_LEN / 4u {
-                let sum = v_in_order(read_pool(corner(thread) + 4u * quad));
-                store_output(work, row, column, sum * (row_factors[row] / gain));
+        for (var i = thread; i < CORNERS * QUADS; i += THREADS) {
+            let row = number % ROW_TILES * SIDE + i % QUADS / SIDE_QUADS;
+            let step = number / ROW_TILES * SUBGROUPS + turn * CORNERS + i / QUADS;
+            let column = step * SIDE_QUADS + i % SIDE_QUADS;
+            if row < ROWS && column < v_LEN / 4u {
+                let quad = v_in_order(read_pool(i / QUADS * CORNER + i % QUADS * 4u));
+                store_output(work, row, column, quad * (factor * row_factors[row]));
             }
         }
         workgroupBarrier();
-    {% endfilter %}
+    }
 }
 
 // K and V are fetched together, since NVIDIA's GPUs wait for all loads under way or for none.
@@ -234,15 +271,23 @@ fn attend(work: Work, thread: u32, gains: vec2<f32>) -> u32 {
             workgroupBarrier();
             score_keys(thread, &queries);
             workgroupBarrier();
+            // References are seldom raised, so weigh at once, and again if one was.
             let logits = find_logits(work, tile, thread, total);
+            let before = total;
+            total = weigh(thread, before, logits);
             if !V_IS_K {
                 bounds.y = max(bounds.y, v_stage_tile(thread, gains.y));
             }
             workgroupBarrier();
-            total = weigh(tile, thread, total, logits);
-            workgroupBarrier();
-            if must_rescale(tile) {
-                rescale(pinned(thread, tile.first_key), &sums);
+            if was_raised(tile) {
+                let own = pinned(thread, tile.first_key);
+                total = weigh(own, follow_reference(tile, own, before), logits);
+                workgroupBarrier();
+                if must_rescale(tile) {
+                    {% filter unroll("i", ROW_TILES * OWN_V_STEPS) %}
+                        sums[i] = rescaled(own, i % ROW_TILES, sums[i]);
+                    {% endfilter %}
+                }
             }
             add_values(thread, &sums);
             workgroupBarrier();
@@ -255,7 +300,9 @@ fn attend(work: Work, thread: u32, gains: vec2<f32>) -> u32 {
     }
     conclude(work, pinned(thread, survey.anchor), total);
     let outcome = atomicLoad(&overflows);
-    store_sums(work, pinned(thread, survey.anchor), select(gains.y, gains.x, V_IS_K), &sums);
+    {% filter unroll("i", ROW_TILES * OWN_V_STEPS) %}
+        store_sum(work, pinned(thread, survey.anchor), i, 1.0 / select(gains.y, gains.x, V_IS_K), sums[i]);
+    {% endfilter %}
     return outcome;
 }
 

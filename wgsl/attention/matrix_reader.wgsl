@@ -1,10 +1,7 @@
 // Staging a tile of K or V as f16, in two steps, so that other work can go on between them.
-//
-// The order of a row's columns is free, as long as Q and the output follow it. Here neighbouring
-// slices take turns, so that neighbouring threads write to different banks.
 
 const $ITEMS = TILE * $SLICES;
-// Neighbouring threads that take the same slice of neighbouring keys.
+// Neighbouring threads that take the same slice of neighbouring keys, and so write to different banks.
 const $KEY_RUN = select(1u, 8u, $CODED);
 
 // The key and the slice that a thread takes in a round.
@@ -18,16 +15,6 @@ fn $item(thread: u32, round: u32) -> vec2<u32> {
 
 fn $has_item(thread: u32, round: u32) -> bool {
     return (round + 1u) * THREADS <= $ITEMS || thread + round * THREADS < $ITEMS;
-}
-
-// Where quad number `n` of a slice is staged within its row.
-fn $staged_position(slice: u32, n: u32) -> u32 {
-    return n * $SLICES + slice;
-}
-
-// Which quad of the row is staged at `position`.
-fn $staged_column(position: u32) -> u32 {
-    return $slice_column(position % $SLICES, position / $SLICES);
 }
 
 // Swaps a quad's elements between their true order and the staged one.
@@ -64,8 +51,8 @@ fn $stage_tile(thread: u32, gain: f32) -> f32 {
                 bound = max(bound, $bound(scale));
                 let factors = vec2<f16>(vec2(scale.factor * CODE_UNIT, scale.offset) * gain);
                 {% filter unroll("n", $SLICE_QUADS if $SLICE_QUADS < 8 else 8) %}
-                    let position = $staged_position(item.y, 8u * number + n);
-                    staged[item.x * PITCH + position] = $halves(block, Quad(0u, n / 4u, n % 4u), factors);
+                    let position = item.y * $SLICE_QUADS + 8u * number + n;
+                    memory.staged[STAGE + item.x * PITCH + position] = $halves(block, Quad(0u, n / 4u, n % 4u), factors);
                 {% endfilter %}
             {% endfilter %}
         }

@@ -13,21 +13,21 @@ const K_TEAMS = THREADS / K_LANES;
 const V_TEAMS = THREADS / V_LANES;
 const QUERY_QUADS = k_LEN / 4u;
 
-// Scaled queries, in the order that makes a team's reads neighbours.
-var<workgroup> queries: array<vec4<f32>, ROWS * QUERY_QUADS>;
-var<workgroup> weights: array<vec4<f32>, ROWS * KEY_QUADS>;
-// Planes of partial scores, PLANE_PITCH apart. At the end, the teams' shares of the output.
-var<workgroup> pool: array<f32, POOL>;
+struct Memory {
+    // Scaled queries, in the order that makes a team's reads neighbours.
+    queries: array<vec4<f32>, ROWS * QUERY_QUADS>,
+    weights: array<vec4<f32>, ROWS * KEY_QUADS>,
+    // Planes of partial scores, PLANE_PITCH apart. At the end, the teams' shares of the output.
+    pool: array<f32, POOL>,
+}
+
+var<workgroup> memory: Memory;
 
 alias Sums = array<vec4<f32>, ROWS * OWN_QUADS>;
 
-fn read_pool(index: u32) -> vec4<f32> {
-    return vec4(pool[index], pool[index + 1u], pool[index + 2u], pool[index + 3u]);
-}
-
 fn write_pool(index: u32, value: vec4<f32>) {
     for (var i = 0u; i < 4u; i++) {
-        pool[index + i] = value[i];
+        memory.pool[index + i] = value[i];
     }
 }
 
@@ -44,13 +44,13 @@ fn score(row: u32, key: u32) -> vec4<f32> {
 }
 
 fn store_weights(row: u32, key: u32, values: vec4<f32>) {
-    weights[row * KEY_QUADS + key / 4u] = values;
+    memory.weights[row * KEY_QUADS + key / 4u] = values;
 }
 
 fn load_queries(work: Work, thread: u32) {
     for (var i = thread; i < ROWS * QUERY_QUADS; i += THREADS) {
         let column = k_slice_column(i % k_SLICES, i % QUERY_QUADS / k_SLICES);
-        queries[i] = params.scale * load_query(work, i / QUERY_QUADS, column);
+        memory.queries[i] = params.scale * load_query(work, i / QUERY_QUADS, column);
     }
 }
 
@@ -69,7 +69,7 @@ fn score_keys(work: Work, tile: Tile, key: u32, rank: u32) {
             {% filter unroll("n", k_SLICE_QUADS) %}
                 let by_element = transpose(k_four_quads(rows, slice, n));
                 {% filter unroll("row", ROWS) %}
-                    sums[row] = add_product(sums[row], by_element, queries[row * QUERY_QUADS + n * k_SLICES + slice]);
+                    sums[row] = add_product(sums[row], by_element, memory.queries[row * QUERY_QUADS + n * k_SLICES + slice]);
                 {% endfilter %}
             {% endfilter %}
         }
@@ -88,7 +88,7 @@ fn add_values(work: Work, tile: Tile, key: u32, rank: u32, sums: ptr<function, S
             let by_key = v_four_quads(rows, slice, n);
             {% filter unroll("row", ROWS) %}
                 let i = row * OWN_QUADS + round * v_SLICE_QUADS + n;
-                (*sums)[i] = add_product((*sums)[i], by_key, weights[row * KEY_QUADS + key / 4u]);
+                (*sums)[i] = add_product((*sums)[i], by_key, memory.weights[row * KEY_QUADS + key / 4u]);
             {% endfilter %}
         {% endfilter %}
     {% endfilter %}
@@ -154,7 +154,7 @@ fn main(
             workgroupBarrier();
             let logits = find_logits(work, tile, thread, total);
             workgroupBarrier();
-            total = weigh(tile, thread, total, logits);
+            total = weigh(thread, follow_reference(tile, thread, total), logits);
             workgroupBarrier();
             if must_rescale(tile) {
                 {% filter unroll("i", ROWS * OWN_QUADS) %}

@@ -13,6 +13,6 @@ fn share_scores(row: u32, key: u32, rank: u32, sums: vec4<f32>) {
         one += subgroupShuffleXor(one, distance);
     }
     if rank % SHUFFLED < 4u {
-        pool[score_index(rank / SHUFFLED, row, key + rank % 4u)] = one;
+        memory.pool[score_index(rank / SHUFFLED, row, key + rank % 4u)] = one;
     }
 }

@@ -5,6 +5,7 @@
 //
 // Needs  score(row, key) -> vec4<f32>   scaled dot products of four keys
 //        store_weights(row, key, weights)
+//        memory.pool, an array of f32 that is free once the walk is over
 
 const KEY_QUADS = TILE / 4u;
 const ROW_THREADS = min(THREADS / ROWS, KEY_QUADS);
@@ -15,14 +16,18 @@ const HEADROOM = 10.0;
 
 // Each row's reference, as an integer with the same order.
 var<workgroup> references: array<atomic<i32>, ROWS>;
-// What each row's weighted values must be multiplied by: after `weigh` to follow its reference,
-// and after `conclude` to become the output.
+// What each row's weighted values must be multiplied by: after `follow_reference` to match
+// it, and after `conclude` to become the output.
 var<workgroup> row_factors: array<f32, ROWS>;
-// The first key of the latest tile that rescaled a row, plus 1.
+// The stamps of the latest tiles that raised a reference, and that did so under sums already begun.
+var<workgroup> raised_at: atomic<u32>;
 var<workgroup> rescaled_at: atomic<u32>;
-var<workgroup> thread_sums: array<f32, ROWS * ROW_THREADS>;
 
 alias Logits = array<vec4<f32>, ROW_ROUNDS>;
+
+fn read_pool(index: u32) -> vec4<f32> {
+    return vec4(memory.pool[index], memory.pool[index + 1u], memory.pool[index + 2u], memory.pool[index + 3u]);
+}
 
 // Maps the bits of floats to integers that compare alike, and back.
 fn ordered(bits: i32) -> i32 {
@@ -33,9 +38,14 @@ fn ordered(bits: i32) -> i32 {
 fn start_softmax(thread: u32) -> Total {
     if thread < ROWS {
         atomicStore(&references[thread], ordered(bitcast<i32>(LOWEST)));
+        atomicStore(&raised_at, 0u);
         atomicStore(&rescaled_at, 0u);
     }
     return Total(LOWEST, 0.0);
+}
+
+fn stamp(tile: Tile) -> u32 {
+    return tile.first_key + 1u;
 }
 
 // The first of the thread's four keys in a round, or TILE and up if it has none.
@@ -66,6 +76,7 @@ fn find_logits(work: Work, tile: Tile, thread: u32, total: Total) -> Logits {
     }
     if peak - total.reference > HEADROOM {
         atomicMax(&references[row], ordered(bitcast<i32>(peak)));
+        atomicStore(&raised_at, stamp(tile));
     }
     return logits;
 }
@@ -78,51 +89,63 @@ fn safe_tanh(x: vec4<f32>) -> vec4<f32> {
     return select(direct, series, abs(x) < vec4(0.2));
 }
 
-// After a barrier: stores the weights and the rows' factors, and returns the thread's new total.
-fn weigh(tile: Tile, thread: u32, total: Total, found_logits: Logits) -> Total {
-    let row = thread / ROW_THREADS;
-    if row >= ROWS {
-        return total;
-    }
+// After `find_logits` and a barrier: whether `follow_reference` would change anything.
+fn was_raised(tile: Tile) -> bool {
+    return atomicLoad(&raised_at) == stamp(tile);
+}
+
+// After `find_logits` and a barrier: stores the rows' factors, and carries the thread's total over
+// to its row's reference.
+fn follow_reference(tile: Tile, thread: u32, total: Total) -> Total {
+    let row = min(thread / ROW_THREADS, ROWS - 1u);
     let reference = bitcast<f32>(ordered(atomicLoad(&references[row])));
     let factor = carry(total.reference, reference);
-    if thread % ROW_THREADS == 0u {
+    if thread == row * ROW_THREADS {
         row_factors[row] = factor;
         if reference != total.reference && total.reference != LOWEST {
-            atomicStore(&rescaled_at, tile.first_key + 1u);
+            atomicStore(&rescaled_at, stamp(tile));
         }
     }
+    return Total(reference, total.sum * factor);
+}
+
+// Stores the thread's weights, relative to the reference of its total, and adds them to that.
+fn weigh(thread: u32, total: Total, found_logits: Logits) -> Total {
+    let reference = total.reference;
     var logits = found_logits;
-    var sum = total.sum * factor;
+    var sum = total.sum;
     for (var round = 0u; round < ROW_ROUNDS; round++) {
         let key = softmax_key(thread, round);
         if key < TILE {
             let weights = select(vec4(0.0), exp(logits[round] - reference), logits[round] > vec4(LOWEST));
-            store_weights(row, key, weights);
+            store_weights(thread / ROW_THREADS, key, weights);
             sum += (weights.x + weights.y) + (weights.z + weights.w);
         }
     }
     return Total(reference, sum);
 }
 
-// After `weigh` and a barrier: whether values summed so far must be multiplied by `row_factors`.
+// After `follow_reference` and a barrier: whether values summed so far must be multiplied by `row_factors`.
 fn must_rescale(tile: Tile) -> bool {
-    return atomicLoad(&rescaled_at) == tile.first_key + 1u;
+    return atomicLoad(&rescaled_at) == stamp(tile);
 }
 
 // Sums each row's total, writes its log-sum-exp and leaves its normalizer in `row_factors`.
-// A barrier must pass before they are read.
 fn conclude(work: Work, thread: u32, total: Total) {
     if thread < ROWS * ROW_THREADS {
-        thread_sums[thread] = total.sum;
+        memory.pool[thread] = total.sum;
     }
     workgroupBarrier();
-    if thread >= ROWS * ROW_THREADS || thread % ROW_THREADS != 0u {
-        return;
+    if thread < ROWS * ROW_THREADS && thread % ROW_THREADS == 0u {
+        conclude_row(work, thread, total);
     }
+    workgroupBarrier();
+}
+
+fn conclude_row(work: Work, thread: u32, total: Total) {
     var whole = Total(total.reference, 0.0);
     for (var i = 0u; i < ROW_THREADS; i++) {
-        whole.sum += thread_sums[thread + i];
+        whole.sum += memory.pool[thread + i];
     }
     let row = find_row(work, thread / ROW_THREADS);
     if HAS_SINKS && params.add_sinks != 0u {

@@ -6,9 +6,15 @@
 
 const QUADS = SIDE / 4u;
 
-var<workgroup> left: array<vec4<f16>, SIDE * QUADS>;
-var<workgroup> right: array<vec4<f16>, SIDE * QUADS>;
-var<workgroup> product: array<f32, SIDE * SIDE>;
+// Laid out as the kernels' memory is: `alignment` puts the rest on a multiple of 16 bytes.
+struct Memory {
+    alignment: vec4<u32>,
+    left: array<vec4<f16>, SIDE * QUADS>,
+    right: array<vec4<f16>, SIDE * QUADS>,
+    product: array<f32, SIDE * SIDE>,
+}
+
+var<workgroup> memory: Memory;
 
 @compute @workgroup_size(THREADS)
 fn main(@builtin(local_invocation_index) thread: u32) {
@@ -17,19 +23,19 @@ fn main(@builtin(local_invocation_index) thread: u32) {
         let k = 4u * (thread % QUADS) + vec4(0u, 1u, 2u, 3u);
         // CODE_UNIT * 2^-24. `result` is zero, which the compiler cannot know.
         let least = bitcast<vec2<f16>>(0x200u + result[0]).x;
-        left[thread] = vec4<f16>((7u * line + 3u * k) % 16u);
-        right[thread] = (code_halves(pack4xU8(5u * line + k), 128.0) * least).xzyw;
+        memory.left[thread] = vec4<f16>((7u * line + 3u * k) % 16u);
+        memory.right[thread] = (code_halves(pack4xU8(5u * line + k), 128.0) * least).xzyw;
     }
     workgroupBarrier();
     // The last subgroup does the work, as kernels count on every one.
     if thread / WIDTH == THREADS / WIDTH - 1u {
         var sum: Product;
-        sum = coopMultiplyAdd(coopLoadT<Left>(&left[0], QUADS), coopLoad<Right>(&right[0], QUADS), sum);
-        coopStoreT(sum, &product[0], SIDE);
+        sum = coopMultiplyAdd(coopLoadT<Left>(&memory.left[0], QUADS), coopLoad<Right>(&memory.right[0], QUADS), sum);
+        coopStoreT(sum, &memory.product[0], SIDE);
     }
     storageBarrier();
     workgroupBarrier();
     for (var i = thread; i < SIDE * SIDE; i += THREADS) {
-        result[i] = bitcast<u32>(product[i]);
+        result[i] = bitcast<u32>(memory.product[i]);
     }
 }

@@ -1,12 +1,15 @@
 //! The matrix kernel's default knobs, and the constants that follow from them.
 
 use super::choose::{even_share, fill, halving};
-use super::shader::{Slices, shared_bytes};
+use super::shader::{self, Slices, row_array_bytes, shared_bytes};
 use crate::error::{ensure, ensure_multiple};
 use crate::gpu::{Shader, Source, wgsl};
 use crate::problem::Layout;
 use crate::tuning::{Config, Kernel, Knobs};
 use crate::{AttentionDesc, Capabilities, Format, Result, Tier};
+
+/// From this many keys up, the walk takes longer than starting and merging workgroups.
+const LONG_CACHE: u32 = 16_384;
 
 /// Requires a device and a cache that the kernel takes.
 pub(super) fn check_takes(capabilities: &Capabilities, desc: &AttentionDesc) -> Result<()> {
@@ -26,44 +29,60 @@ pub(super) fn check_takes(capabilities: &Capabilities, desc: &AttentionDesc) -> 
     Ok(())
 }
 
-/// Whether the kernel is the better one.
+/// Whether the kernel is the better one. For a single row, decoding to registers beats staging.
 pub(super) fn suits(capabilities: &Capabilities, desc: &AttentionDesc) -> bool {
-    check_takes(capabilities, desc).is_ok()
+    let staging_pays = desc.group() * desc.queries.min(2) > 1 || !desc.k_format.is_quantized();
+    staging_pays && check_takes(capabilities, desc).is_ok()
 }
 
 /// Configurations that agree with `knobs`, best first.
 pub(super) fn candidates(
     capabilities: &Capabilities,
     desc: &AttentionDesc,
-    _keys: u32,
+    keys: u32,
     knobs: &Knobs,
 ) -> Vec<Config> {
-    let side = capabilities.matrix_size;
-    let heads = knobs.heads.unwrap_or(even_share(desc.group(), side / knobs.q.unwrap_or(1)));
-    let q = knobs.q.unwrap_or(even_share(desc.queries, side / heads));
-    let threads = knobs.threads.unwrap_or((4 * capabilities.subgroup_width).max(32));
-    let subgroups = (threads / capabilities.subgroup_width).max(1);
+    let (side, width) = (capabilities.matrix_size, capabilities.subgroup_width);
     let widest = desc.dk.max(desc.dv);
-    let tiles = halving(
-        knobs.tile,
-        side * (subgroups / widest.div_ceil(128).next_power_of_two()).max(2),
-        side,
-    );
-    let config = |tile: u32| Config {
-        kernel: Kernel::Matrix,
-        q,
-        heads,
-        ne: knobs.ne.unwrap_or(
-            (subgroups * side / tile).max(desc.dk.div_ceil(160).next_power_of_two()).min(subgroups),
-        ),
-        value_ne: knobs.value_ne.unwrap_or(1),
-        threads,
-        tile,
-        workgroups: knobs
-            .workgroups
-            .unwrap_or(fill(capabilities, if widest > 256 { 2 } else { 4 })),
+    let threads = knobs.threads.unwrap_or((width * if widest > 256 { 8 } else { 4 }).max(32));
+    let subgroups = (threads / width).max(1);
+    // A subgroup holds 160 dimensions of its queries at most, in registers.
+    let fewest_dim_groups = desc.dk.div_ceil(160).next_power_of_two().min(subgroups);
+    let most_rows = side * if widest <= 128 { subgroups.min(2) } else { 1 };
+    let heads = knobs.heads.unwrap_or(even_share(desc.group(), most_rows / knobs.q.unwrap_or(1)));
+    let q = knobs.q.unwrap_or(even_share(desc.queries, most_rows / heads));
+    let row_tiles = (q * heads).div_ceil(side);
+
+    let coded = desc.k_format.is_quantized() || desc.value_format().is_quantized();
+    let config =
+        |tile: u32| {
+            let busy_dim_groups = subgroups / (tile.div_ceil(side) * row_tiles.next_power_of_two());
+            Config {
+                kernel: Kernel::Matrix,
+                q,
+                heads,
+                ne: knobs.ne.unwrap_or(busy_dim_groups.max(fewest_dim_groups)),
+                // Pairs of blocks start on a word, but must not leave threads idle.
+                value_ne: knobs
+                    .value_ne
+                    .unwrap_or(if (tile * widest).is_multiple_of(64 * threads) { 2 } else { 1 }),
+                threads,
+                tile,
+                workgroups: 1,
+            }
+        };
+    let resident = |config: &Config| shader::resident(capabilities, desc, config);
+    // Long tiles spread the cost of barriers, but one workgroup must be able to work while another waits.
+    let long = widest <= 64 || (coded && keys >= LONG_CACHE && resident(&config(4 * side)) >= 2);
+    let tiles = halving(knobs.tile, side * if long { 4 } else { 2 }, side);
+    let with_workgroups = |config: Config| {
+        // Registers allow three workgroups. Two saturate the memory of an F16 cache, and leave less to merge.
+        let most = if coded && keys >= LONG_CACHE { 3 } else { 2 };
+        let workgroups =
+            knobs.workgroups.unwrap_or(fill(capabilities, resident(&config).clamp(1, most)));
+        Config { workgroups, ..config }
     };
-    tiles.map(config).collect()
+    tiles.map(config).map(with_workgroups).collect()
 }
 
 /// The constants of `matrix.wgsl`.
@@ -76,7 +95,7 @@ pub(super) struct Geometry {
     lens: [u32; 2],
     side: u32,
     width: u32,
-    staged_rows: u32,
+    staged: u32,
     pitch: u32,
     score_pitch: u32,
     pool: u32,
@@ -89,27 +108,25 @@ impl Geometry {
         check_takes(capabilities, desc)?;
         let (side, width, dim_groups) =
             (capabilities.matrix_size, capabilities.subgroup_width, config.ne);
-        ensure_multiple("threads", config.threads, width * dim_groups)?;
-        let subgroups = config.threads / width;
-        ensure_multiple("tile", config.tile, side * subgroups / dim_groups)?;
+        let rows = config.q * config.heads;
+        let padded_rows = rows.next_multiple_of(side);
+        ensure_multiple("threads", config.threads, width * dim_groups * padded_rows / side)?;
+        ensure_multiple("tile", config.tile, side)?;
 
         let slices = |format: Format, len: u32| {
             let blocks = 1 << ((len / 32) | config.value_ne).trailing_zeros();
             Slices { format, quads: if format.is_quantized() { 8 * blocks } else { 2 } }
         };
-        let rows = config.q * config.heads;
-        let padded_rows = rows.next_multiple_of(side);
-        let staged_rows = config.tile.max(if 2 * rows <= side { side } else { 2 * padded_rows });
-        let pitch = desc.dk.max(desc.dv) / 4 + 2;
-        let other_bytes = 8 * (staged_rows * pitch + padded_rows * (config.tile / 4 + 2) + rows);
-        let pool = |pitch: u32| (dim_groups * padded_rows * pitch).max(subgroups * side * side);
-        // Scores are stored without bank conflicts if there is room to pad their rows.
-        let room = capabilities
-            .limits
-            .max_compute_workgroup_storage_size
-            .saturating_sub(other_bytes + shared_bytes(config));
-        let score_pitch = config.tile
-            + [8, 4].into_iter().find(|pad| 4 * pool(config.tile + pad) <= room).unwrap_or(0);
+        let (pitch, weight_pitch) = (desc.dk.max(desc.dv) / 4 + 2, config.tile / 4 + 2);
+        let staged = (rows * weight_pitch + config.tile.max(padded_rows) * pitch)
+            .max(padded_rows * weight_pitch);
+        let other_bytes = 8 * staged + 2 * row_array_bytes(config) + 16;
+        let pool = |pad: u32| dim_groups * padded_rows * (config.tile + pad);
+        // Padding spares the scores bank conflicts, but is not worth a resident workgroup.
+        let limit = capabilities.limits.max_compute_workgroup_storage_size;
+        let resident =
+            |pad: u32| limit / (4 * pool(pad) + other_bytes + shared_bytes(desc, config));
+        let pad = [8, 4].into_iter().find(|pad| resident(*pad) == resident(0)).unwrap_or(0);
         Ok(Self {
             k: slices(desc.k_format, desc.dk),
             v: slices(desc.value_format(), desc.dv),
@@ -118,10 +135,10 @@ impl Geometry {
             lens: [desc.dk, desc.dv],
             side,
             width,
-            staged_rows,
+            staged,
             pitch,
-            score_pitch,
-            pool: pool(score_pitch),
+            score_pitch: config.tile + pad,
+            pool: pool(pad),
             other_bytes,
         })
     }
@@ -165,10 +182,14 @@ impl Geometry {
             .constant("ROW_TILES", rows.div_ceil(side))
             .constant("PARTS", if 2 * rows <= side { 1 } else { 2 })
             .constant("QUERY_ROUNDS", (rows * dk).div_ceil(4 * threads))
-            .constant("KEY_ROUNDS", tile * dim_groups / (side * subgroups))
+            .constant(
+                "KEY_ROUNDS",
+                (tile * dim_groups * rows.div_ceil(side)).div_ceil(side * subgroups),
+            )
+            .constant("CORNERS", subgroups.min(1 << (self.pool / (side * side)).ilog2()))
             .constant("OWN_K_STEPS", dk.div_ceil(side * dim_groups))
-            .constant("OWN_V_STEPS", if self.v_is_k { dk } else { dv }.div_ceil(side * subgroups))
-            .constant("STAGED_ROWS", self.staged_rows)
+            .constant("OWN_V_STEPS", dv.div_ceil(side * subgroups))
+            .constant("STAGED", self.staged)
             .constant("PITCH", self.pitch)
             .constant("SCORE_PITCH", self.score_pitch)
             .constant("POOL", self.pool)

@@ -3,13 +3,16 @@
 use super::params::Params;
 use super::{matrix, vec};
 use crate::error::{ensure, ensure_range};
-use crate::gpu::{Shader, Source, wgsl};
+use crate::gpu::{Shader, Source, staged_bytes, wgsl};
 use crate::problem::Layout;
 use crate::tuning::{Config, Kernel, Knobs};
 use crate::{AttentionDesc, Capabilities, Error, Format, Result, Tier, Visibility};
 
 /// The most rows, heads times queries, that a workgroup takes.
 const MAX_ROWS: u64 = 64;
+
+/// The workgroup memory that a multiprocessor's workgroups share, as NVIDIA's Vulkan driver sets it.
+pub(super) const MULTIPROCESSOR_BYTES: u32 = 48 << 10;
 
 /// Requires each knob that is set to be in its range.
 pub(super) fn check_knobs(knobs: &Knobs) -> Result<()> {
@@ -38,11 +41,7 @@ pub(super) fn check(
     check_knobs(&Knobs::from(*config))?;
     let rows = config.q * config.heads;
     ensure_range("q times heads", rows, 1..=MAX_ROWS.min(config.threads.into()))?;
-    let kernel_bytes = match config.kernel {
-        Kernel::Vec => vec::Geometry::new(capabilities, desc, config).workgroup_bytes(),
-        Kernel::Matrix => matrix::Geometry::new(capabilities, desc, config)?.workgroup_bytes(),
-    };
-    let memory = kernel_bytes + shared_bytes(config);
+    let memory = workgroup_bytes(capabilities, desc, config)?;
     let limits = [
         ("a workgroup's thread count", config.threads, capabilities.max_threads()),
         (
@@ -59,10 +58,33 @@ pub(super) fn check(
     }
 }
 
-/// Workgroup memory of `walk.wgsl`, `weights.wgsl` and two codebooks, with room for WebGPU's
-/// rounding of every variable to 16 bytes.
-pub(super) fn shared_bytes(config: &Config) -> u32 {
-    batch(config) * config.tile / 2 + 8 * config.q * config.heads + 4 * config.threads + 384
+fn workgroup_bytes(
+    capabilities: &Capabilities,
+    desc: &AttentionDesc,
+    config: &Config,
+) -> Result<u32> {
+    let kernel_bytes = match config.kernel {
+        Kernel::Vec => vec::Geometry::new(capabilities, desc, config).workgroup_bytes(),
+        Kernel::Matrix => matrix::Geometry::new(capabilities, desc, config)?.workgroup_bytes(),
+    };
+    Ok(kernel_bytes + shared_bytes(desc, config))
+}
+
+/// How many workgroups fit the workgroup memory of one multiprocessor.
+pub(super) fn resident(capabilities: &Capabilities, desc: &AttentionDesc, config: &Config) -> u32 {
+    workgroup_bytes(capabilities, desc, config).map_or(0, |bytes| MULTIPROCESSOR_BYTES / bytes)
+}
+
+/// Workgroup memory of `walk.wgsl`, `weights.wgsl` and the codebooks. WebGPU rounds each variable
+/// up to 16 bytes, and NVIDIA's driver keeps 128 for itself.
+pub(super) fn shared_bytes(desc: &AttentionDesc, config: &Config) -> u32 {
+    let codebooks = staged_bytes(desc.k_format) + staged_bytes(desc.value_format());
+    batch(config) * config.tile / 2 + 2 * row_array_bytes(config) + 7 * 16 + codebooks + 128
+}
+
+/// The size of an array with a word for each row.
+pub(super) fn row_array_bytes(config: &Config) -> u32 {
+    (4 * config.q * config.heads).next_multiple_of(16)
 }
 
 /// Tiles that are surveyed at once: as many as a word has bits, within a kilobyte.

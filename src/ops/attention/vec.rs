@@ -1,7 +1,7 @@
 //! The vec kernel's default knobs, and the constants that follow from them.
 
 use super::choose::{even_share, fill, halving};
-use super::shader::{Slices, shared_bytes};
+use super::shader::{self, Slices, shared_bytes};
 use crate::gpu::{Shader, Source, wgsl};
 use crate::problem::Layout;
 use crate::tuning::{Config, Kernel, Knobs};
@@ -41,9 +41,26 @@ pub(super) fn candidates(
             let tiles =
                 halving(knobs.tile, busy.min(256).max(threads), (threads * ne / 8).clamp(8, 256));
             candidates.extend(tiles.map(|tile| {
-                let workgroups =
-                    knobs.workgroups.unwrap_or(fill(capabilities, 512 / threads.min(512)));
-                Config { kernel: Kernel::Vec, q, heads, ne, value_ne, threads, tile, workgroups }
+                let config = Config {
+                    kernel: Kernel::Vec,
+                    q,
+                    heads,
+                    ne,
+                    value_ne,
+                    threads,
+                    tile,
+                    workgroups: 1,
+                };
+                // Registers allow 384 threads with a full load of sums, and 640 with half of that.
+                let by_registers =
+                    if q * heads * sums_a_row(value_ne) > MAX_SUMS / 2 { 384 } else { 640 }
+                        / threads;
+                let resident =
+                    shader::resident(capabilities, desc, &config).min(by_registers).max(1);
+                Config {
+                    workgroups: knobs.workgroups.unwrap_or(fill(capabilities, resident)),
+                    ..config
+                }
             }));
         }
     }
@@ -93,9 +110,10 @@ impl Geometry {
         let shuffled = if k_lanes >= 4 { k_lanes.min(capabilities.subgroup_width) } else { 1 };
         let (planes, plane_pitch) = (k_lanes / shuffled, rows * config.tile + 8);
         let other_floats = rows * (desc.dk + config.tile);
-        // The output is gathered four quads a thread at a time, if the queries leave room.
-        let roomy = 4 * (other_floats + 16 * config.threads) + shared_bytes(config)
-            <= capabilities.limits.max_compute_workgroup_storage_size;
+        // The output is gathered in about four turns, unless the queries leave too little room.
+        let wanted = (rows * desc.dv / v_lanes / 16).clamp(1, 4) * 4 * config.threads;
+        let limit = capabilities.limits.max_compute_workgroup_storage_size;
+        let roomy = 4 * (other_floats + wanted) + shared_bytes(desc, config) <= limit;
         let (k, v) = (
             slices(desc.k_format, desc.dk, k_lanes),
             slices(desc.value_format(), desc.dv, v_lanes),
@@ -110,7 +128,7 @@ impl Geometry {
             v_lanes,
             planes,
             plane_pitch,
-            pool: (planes * plane_pitch).max(config.threads * if roomy { 16 } else { 4 }),
+            pool: (planes * plane_pitch).max(if roomy { wanted } else { 4 * config.threads }),
             other_floats,
         }
     }
