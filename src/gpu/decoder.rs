@@ -12,7 +12,8 @@ pub(crate) enum Source {
     /// In the buffer: a block is an address and a constant distance from it. It serves every format.
     /// `dense` is whether a thread goes on to use all of a word from which it takes a byte.
     Spans { dense: bool },
-    /// In registers, fetched ahead of their use, in this many runs of this many bytes.
+    /// In registers, fetched ahead of their use, in this many runs of this many bytes. A run
+    /// starts a multiple of its length after an aligned address.
     Registers { runs: u32, bytes: u32 },
 }
 
@@ -76,11 +77,12 @@ impl Shader {
                 files.push(wgsl!("sources/spans"));
             }
             Source::Registers { runs, bytes } => {
-                // A run that may start in the middle of a word takes one more, and its address.
-                let loose = u32::from(alignment < 4);
+                let run_alignment = 1 << (alignment | bytes).trailing_zeros();
+                let line_bytes = line(alignment).1;
+                let lines = (bytes + line_bytes.saturating_sub(run_alignment)).div_ceil(line_bytes);
                 self.constant(&name("RUNS"), runs)
-                    .constant(&name("RUN_LOADS"), bytes.div_ceil(4) + loose)
-                    .constant(&name("RUN_WORDS"), bytes.div_ceil(4) + 2 * loose)
+                    .constant(&name("RUN_ALIGNMENT"), run_alignment)
+                    .constant(&name("RUN_WORDS"), lines * line_bytes / 4)
                     .template(prefix, wgsl!("sources/registers"));
             }
         }

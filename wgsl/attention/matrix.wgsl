@@ -5,19 +5,14 @@
 // holds its part of the queries in registers. V then takes K's place, unless it is a view of K, and
 // subgroups share out its columns, so each output element is summed by just one.
 //
-// A query is scaled by a power of two and split into two f16 parts, which keeps 21 bits. The
-// residue goes in the lower half of the matrix if the rows leave that FREE, else in a second one.
-//
 // Matrices are SIDE square. The rows fill ROW_TILES of them, and a row of K or V is so many steps
 // long. Workgroup memory decides how many workgroups run at once, so it is used sparingly.
 
 const SUBGROUPS = THREADS / WIDTH;
 const SIDE_QUADS = SIDE / 4u;
-const FREE = PARTS == 1u;
 const KEY_GROUPS = SUBGROUPS / (DIM_GROUPS * ROW_TILES);
 const K_STEPS = k_LEN / SIDE;
 const V_STEPS = v_LEN / SIDE;
-const QUERY_QUADS = k_LEN / 4u;
 const WEIGHT_PITCH = TILE / 4u + 2u;
 const LARGEST_F16 = 65504.0;
 
@@ -33,22 +28,10 @@ struct Memory {
 
 const STAGE = ROWS * WEIGHT_PITCH;
 var<workgroup> memory: Memory;
-// The bits of the largest magnitude in each query.
-var<workgroup> query_peaks: array<atomic<u32>, ROWS>;
 // Bit 0 is set if K has overflowed f16, and bit 1 if V has.
 var<workgroup> overflows: atomic<u32>;
 
-alias QueryValues = array<vec4<f32>, QUERY_ROUNDS>;
-alias Queries = array<Left, PARTS * OWN_K_STEPS>;
 alias Sums = array<Product, ROW_TILES * OWN_V_STEPS>;
-
-// The power of two that the row's query is divided by, to bring its peak between 2^14 and 2^15.
-fn query_unit(row: u32) -> f32 {
-    return bitcast<f32>((max(atomicLoad(&query_peaks[row]) >> 23u, 15u) - 14u) << 23u);
-}
-
-// What each row's dot products are multiplied by.
-var<workgroup> score_scales: array<f32, ROWS>;
 
 fn score(row: u32, key: u32) -> vec4<f32> {
     var sum = vec4(0.0);
@@ -66,59 +49,6 @@ fn store_weights(row: u32, key: u32, values: vec4<f32>) {
     memory.staged[row * WEIGHT_PITCH + key / 4u] = vec4<f16>(values);
 }
 
-fn fetch_queries(work: Work, thread: u32) -> QueryValues {
-    var values: QueryValues;
-    {% filter unroll("round", QUERY_ROUNDS) %}
-        let i = min(thread + round * THREADS, ROWS * QUERY_QUADS - 1u);
-        values[round] = k_in_order(load_query(work, i / QUERY_QUADS, i % QUERY_QUADS));
-    {% endfilter %}
-    if thread < ROWS {
-        atomicStore(&query_peaks[thread], 0u);
-    }
-    return values;
-}
-
-// After a barrier: scales and splits the queries, and loads the subgroup's part of them.
-fn load_queries(values: QueryValues, thread: u32, gain: f32, queries: ptr<function, Queries>) {
-    {% filter unroll("round", QUERY_ROUNDS) %}
-        let i = min(thread + round * THREADS, ROWS * QUERY_QUADS - 1u);
-        let sizes = abs(values[round]);
-        var peak = max(max(sizes.x, sizes.y), max(sizes.z, sizes.w));
-        peak = max(peak, subgroupShuffleXor(peak, 1u));
-        if thread % 2u == 0u {
-            atomicMax(&query_peaks[i / QUERY_QUADS], bitcast<u32>(peak));
-        }
-    {% endfilter %}
-    workgroupBarrier();
-    if thread < ROWS {
-        score_scales[thread] = params.scale * query_unit(thread) / gain;
-    }
-    {% filter unroll("part", PARTS) %}
-        {% filter unroll("round", QUERY_ROUNDS) %}
-            stage_query(values[round], min(thread + round * THREADS, ROWS * QUERY_QUADS - 1u), part);
-        {% endfilter %}
-        workgroupBarrier();
-        let first_row = STAGE + find_share(thread).row_tile * SIDE * PITCH;
-        {% filter unroll("own", OWN_K_STEPS) %}
-            let step = min(find_share(thread).dim_group + own * DIM_GROUPS, K_STEPS - 1u);
-            (*queries)[part * OWN_K_STEPS + own] = coopLoadT<Left>(&memory.staged[first_row + step * SIDE_QUADS], PITCH);
-        {% endfilter %}
-        workgroupBarrier();
-    {% endfilter %}
-}
-
-// Stages quad number `i` of the queries: its leading part, its residue, or both if there is room.
-fn stage_query(quad: vec4<f32>, i: u32, part: u32) {
-    let scaled = quad / query_unit(i / QUERY_QUADS);
-    // Masking, unlike rounding and subtracting, cannot be undone by fast math.
-    let leading = bitcast<vec4<f32>>(bitcast<vec4<u32>>(scaled) & vec4(0xffffe000u));
-    let index = STAGE + i / QUERY_QUADS * PITCH + i % QUERY_QUADS;
-    memory.staged[index] = vec4<f16>(select(leading, scaled - leading, part == 1u));
-    if FREE {
-        memory.staged[index + SIDE / 2u * PITCH] = vec4<f16>(scaled - leading);
-    }
-}
-
 // A subgroup's share of the scores.
 struct Share {
     row_tile: u32,
@@ -126,10 +56,14 @@ struct Share {
     key_group: u32,
 }
 
-// Groups of keys count down, so that subgroups left without any are those that take the softmax.
+// Shares count down, so that subgroups left without keys are those that take the softmax.
 fn find_share(thread: u32) -> Share {
     let subgroup = SUBGROUPS - 1u - thread / WIDTH;
     return Share(subgroup % ROW_TILES, subgroup / ROW_TILES % DIM_GROUPS, subgroup / (ROW_TILES * DIM_GROUPS));
+}
+
+fn k_step(share: Share, own: u32) -> u32 {
+    return share.dim_group + own * DIM_GROUPS;
 }
 
 fn v_step(thread: u32, own: u32) -> u32 {
@@ -145,7 +79,7 @@ fn score_keys(thread: u32, queries: ptr<function, Queries>) {
         let key = SIDE * (share.key_group + round * KEY_GROUPS);
         var scores: Product;
         {% filter unroll("own", OWN_K_STEPS) %}
-            let step = share.dim_group + own * DIM_GROUPS;
+            let step = k_step(share, own);
             if (own + 1u) * DIM_GROUPS <= K_STEPS || step < K_STEPS {
                 let keys = coopLoad<Right>(&memory.staged[STAGE + key * PITCH + step * SIDE_QUADS], PITCH);
                 {% filter unroll("part", PARTS) %}

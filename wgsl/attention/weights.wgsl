@@ -13,6 +13,9 @@ const ROW_ROUNDS = (KEY_QUADS + ROW_THREADS - 1u) / ROW_THREADS;
 
 // Weights stay below e^10, within f16's range.
 const HEADROOM = 10.0;
+// The reference of a row that has seen no key: below any logit, yet far enough above LOWEST that
+// hidden keys weigh nothing.
+const UNSET = LOWEST / 2.0;
 
 // Each row's reference, as an integer with the same order.
 var<workgroup> references: array<atomic<i32>, ROWS>;
@@ -37,11 +40,11 @@ fn ordered(bits: i32) -> i32 {
 // This thread's share of its row's total. A barrier must pass before `find_logits`.
 fn start_softmax(thread: u32) -> Total {
     if thread < ROWS {
-        atomicStore(&references[thread], ordered(bitcast<i32>(LOWEST)));
+        atomicStore(&references[thread], ordered(bitcast<i32>(UNSET)));
         atomicStore(&raised_at, 0u);
         atomicStore(&rescaled_at, 0u);
     }
-    return Total(LOWEST, 0.0);
+    return Total(UNSET, 0.0);
 }
 
 fn stamp(tile: Tile) -> u32 {
@@ -102,7 +105,7 @@ fn follow_reference(tile: Tile, thread: u32, total: Total) -> Total {
     let factor = carry(total.reference, reference);
     if thread == row * ROW_THREADS {
         row_factors[row] = factor;
-        if reference != total.reference && total.reference != LOWEST {
+        if reference != total.reference && total.reference != UNSET {
             atomicStore(&rescaled_at, stamp(tile));
         }
     }
@@ -117,7 +120,7 @@ fn weigh(thread: u32, total: Total, found_logits: Logits) -> Total {
     for (var round = 0u; round < ROW_ROUNDS; round++) {
         let key = softmax_key(thread, round);
         if key < TILE {
-            let weights = select(vec4(0.0), exp(logits[round] - reference), logits[round] > vec4(LOWEST));
+            let weights = exp(logits[round] - reference);
             store_weights(thread / ROW_THREADS, key, weights);
             sum += (weights.x + weights.y) + (weights.z + weights.w);
         }

@@ -33,5 +33,5 @@ fn normalizer(reference: f32, whole: Total) -> f32 {
 }
 
 fn log_sum_exp(total: Total) -> f32 {
-    return total.reference + log(select(1.0, total.sum, total.sum > 0.0));
+    return select(LOWEST, total.reference + log(select(1.0, total.sum, total.sum > 0.0)), total.sum > 0.0);
 }

@@ -1,12 +1,15 @@
 // Blocks fetched into registers well before they are decoded, which hides the wait for memory.
-// A thread holds RUNS runs. Every position in them must be constant.
+//
+// A thread holds RUNS runs of blocks, each starting at a multiple of RUN_ALIGNMENT. A run is loaded
+// in whole lines, since a load costs the same whatever its width, and then shifted into place.
+// Every position within a run must be constant.
 
-// If runs may start in the middle of a word, each one's last word is its address.
-const $LOOSE = $ALIGNMENT < 4u;
-
-// Words as they lie in the buffer: nothing may depend on them until they are needed.
+// The lines as they lie in the buffer: nothing may depend on them until they are needed.
 var<private> $incoming: array<u32, $RUNS * $RUN_WORDS>;
+var<private> $incoming_addresses: array<u32, $RUNS>;
+// The runs that are decoded, each from the word in which it starts.
 var<private> $fetched: array<u32, $RUNS * $RUN_WORDS>;
+var<private> $addresses: array<u32, $RUNS>;
 
 // The block from byte `start` of run number `run`.
 struct $Block {
@@ -15,30 +18,42 @@ struct $Block {
 }
 
 fn $fetch(run: u32, address: u32) {
-    {% filter unroll("i", $RUN_LOADS) %}
+    {% filter unroll("i", $RUN_WORDS) %}
         $incoming[run * $RUN_WORDS + i] = $aligned(address, i);
     {% endfilter %}
-    if $LOOSE {
-        $incoming[(run + 1u) * $RUN_WORDS - 1u] = address;
-    }
+    $incoming_addresses[run] = address;
+}
+
+// Whether a run's address has the bit `bytes`, as far as its line does not account for it.
+fn $is_shifted(run: u32, bytes: u32) -> bool {
+    return bytes >= $RUN_ALIGNMENT && bytes < 4u * $LINE_WORDS && ($addresses[run] & bytes) != 0u;
 }
 
 // Makes the fetched runs the ones that are decoded, so that the next can be fetched meanwhile.
 fn $receive() {
-    {% filter unroll("i", $RUNS * $RUN_WORDS) %}
-        $fetched[i] = $incoming[i];
+    {% filter unroll("run", $RUNS) %}
+        const first = run * $RUN_WORDS;
+        const last = first + $RUN_WORDS - 1u;
+        $addresses[run] = $incoming_addresses[run];
+        let by_two = $is_shifted(run, 8u);
+        let by_one = $is_shifted(run, 4u);
+        {% filter unroll("i", $RUN_WORDS) %}
+            $fetched[first + i] = select($incoming[first + i], $incoming[min(first + i + 2u, last)], by_two);
+        {% endfilter %}
+        {% filter unroll("i", $RUN_WORDS - 1) %}
+            $fetched[first + i] = select($fetched[first + i], $fetched[first + i + 1u], by_one);
+        {% endfilter %}
     {% endfilter %}
 }
 
 // Word number `index` of the field at the even byte `field`.
 fn $word(block: $Block, field: u32, index: u32) -> u32 {
     let start = block.start + field;
-    let last = (block.run + 1u) * $RUN_WORDS - 1u;
-    let first = block.run * $RUN_WORDS + start / 4u + index;
-    let low = $fetched[first];
-    let high = $fetched[min(first + 1u, last)];
-    let shifted = $LOOSE && ($fetched[last] & 2u) != 0u;
+    let word = start / 4u + index;
+    let low = $fetched[block.run * $RUN_WORDS + word];
+    let high = $fetched[block.run * $RUN_WORDS + min(word + 1u, $RUN_WORDS - 1u)];
     let across = (low >> 16u) | (high << 16u);
+    let shifted = $is_shifted(block.run, 2u);
     return select(select(low, across, shifted), select(across, high, shifted), start % 4u != 0u);
 }
 

@@ -77,7 +77,7 @@ fn complete(
         candidates.extend(matrix::candidates(capabilities, desc, keys, knobs));
     }
     if knobs.kernel != Some(Kernel::Matrix) {
-        candidates.extend(vec::candidates(capabilities, desc, keys, knobs));
+        candidates.extend(vec::candidates(capabilities, desc, knobs));
     }
     let check = |config: &Config| shader::check(capabilities, desc, config).map(|()| *config);
     // If none fits, the last and smallest says best what is lacking.

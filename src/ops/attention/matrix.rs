@@ -174,6 +174,7 @@ impl Geometry {
                 .template(prefix, wgsl!("attention/matrix_reader"));
         }
         let (rows, subgroups) = (self.config.q * self.config.heads, threads / self.width);
+        let query_threads = (threads / rows).min(dk / 4);
         shader
             .matrices(side)
             .constant("WIDTH", self.width)
@@ -181,7 +182,8 @@ impl Geometry {
             .constant("DIM_GROUPS", dim_groups)
             .constant("ROW_TILES", rows.div_ceil(side))
             .constant("PARTS", if 2 * rows <= side { 1 } else { 2 })
-            .constant("QUERY_ROUNDS", (rows * dk).div_ceil(4 * threads))
+            .constant("QUERY_THREADS", query_threads)
+            .constant("QUERY_ROUNDS", dk.div_ceil(4 * query_threads))
             .constant(
                 "KEY_ROUNDS",
                 (tile * dim_groups * rows.div_ceil(side)).div_ceil(side * subgroups),
@@ -193,6 +195,7 @@ impl Geometry {
             .constant("PITCH", self.pitch)
             .constant("SCORE_PITCH", self.score_pitch)
             .constant("POOL", self.pool)
+            .template("", wgsl!("attention/matrix_queries"))
             .template("", wgsl!("attention/matrix"));
     }
 }

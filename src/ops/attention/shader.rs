@@ -166,10 +166,10 @@ impl Slices {
         (4 * self.quads).div_ceil(self.format.block_len()) * self.format.block_bytes()
     }
 
-    /// Binds the operand, whose rows are multiples of `alignment`, and adds its decoder.
+    /// Binds the operand and adds its decoder, for which `alignment` is as in `Shader::decoder`.
     pub fn add_to(self, shader: &mut Shader, prefix: &str, source: Source, alignment: u32) {
         shader
-            .decoder(prefix, self.format, source, 1 << (alignment | self.bytes()).trailing_zeros())
+            .decoder(prefix, self.format, source, alignment)
             .constant(&format!("{prefix}SLICE_QUADS"), self.quads)
             .instantiate(prefix, wgsl!("attention/slices"));
     }

@@ -16,7 +16,6 @@ const MAX_ROWS: u32 = 8;
 pub(super) fn candidates(
     capabilities: &Capabilities,
     desc: &AttentionDesc,
-    _keys: u32,
     knobs: &Knobs,
 ) -> Vec<Config> {
     let value_ne = knobs.value_ne.or(knobs.ne);
@@ -25,22 +24,24 @@ pub(super) fn candidates(
     let most_heads = even_share(desc.group(), most_rows / knobs.q.unwrap_or(1));
     let most_q = even_share(desc.queries, most_rows / knobs.heads.unwrap_or(most_heads));
 
-    let mut candidates = Vec::new();
     let by_q = halving(knobs.q, most_q, 1).map(|q| (q, knobs.heads.unwrap_or(most_heads)));
     let by_heads =
         halving(knobs.heads, most_heads, 1).skip(1).map(|heads| (knobs.q.unwrap_or(1), heads));
-    for (q, heads) in by_q.chain(by_heads) {
-        let ne = knobs.ne.unwrap_or(32 / widest_team(desc.k_format, desc.dk).min(8));
-        let value_ne = value_ne.unwrap_or_else(|| {
+    let ne = knobs.ne.unwrap_or(32 / widest_team(desc.k_format, desc.dk).clamp(4, 8));
+
+    let mut candidates = Vec::new();
+    for threads in halving(knobs.threads, 128, 32) {
+        for (q, heads) in by_q.clone().chain(by_heads.clone()) {
             let fewest_lanes = (desc.dv * q * heads).div_ceil(MAX_SUMS).next_power_of_two();
-            32 / fewest_lanes.max(widest_team(desc.value_format(), desc.dv)).min(32)
-        });
-        for threads in halving(knobs.threads, 128, 32) {
-            // Every team has four keys to take, even of the narrower kind.
-            let busy = (threads * ne.max(value_ne) / 8).max(8);
-            let tiles =
-                halving(knobs.tile, busy.min(256).max(threads), (threads * ne / 8).clamp(8, 256));
-            candidates.extend(tiles.map(|tile| {
+            let value_lanes =
+                fewest_lanes.max(widest_team(desc.value_format(), desc.dv)).clamp(4, 32);
+            let value_ne = value_ne.unwrap_or(32 / value_lanes);
+            // Registers allow 384 threads with a full load of sums, and 640 with half of that.
+            let by_registers =
+                if q * heads * sums_a_row(value_ne) > MAX_SUMS / 2 { 384 } else { 640 } / threads;
+            // The keys that give every team four to take.
+            let busy = |ne: u32| (threads * ne / 8).clamp(8, 256);
+            for tile in halving(knobs.tile, busy(ne.max(value_ne)).max(threads), busy(ne)) {
                 let config = Config {
                     kernel: Kernel::Vec,
                     q,
@@ -51,17 +52,13 @@ pub(super) fn candidates(
                     tile,
                     workgroups: 1,
                 };
-                // Registers allow 384 threads with a full load of sums, and 640 with half of that.
-                let by_registers =
-                    if q * heads * sums_a_row(value_ne) > MAX_SUMS / 2 { 384 } else { 640 }
-                        / threads;
                 let resident =
                     shader::resident(capabilities, desc, &config).min(by_registers).max(1);
-                Config {
+                candidates.push(Config {
                     workgroups: knobs.workgroups.unwrap_or(fill(capabilities, resident)),
                     ..config
-                }
-            }));
+                });
+            }
         }
     }
     candidates
@@ -145,7 +142,8 @@ impl Geometry {
             } else {
                 (16, wgsl!("attention/vec_plain"))
             };
-            slices.add_to(shader, prefix, Source::Buffer, operand.alignment().min(widest));
+            let alignment = 1 << (operand.alignment() | slices.bytes() | widest).trailing_zeros();
+            slices.add_to(shader, prefix, Source::Buffer, alignment);
             shader.instantiate(prefix, floats).instantiate(prefix, wgsl!("attention/vec_reader"));
         }
         let shuffles = self.planes < self.k_lanes;
