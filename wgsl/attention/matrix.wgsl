@@ -77,17 +77,23 @@ fn score_keys(thread: u32, queries: ptr<function, Queries>) {
     }
     {% filter unroll("round", KEY_ROUNDS) %}
         let key = SIDE * (share.key_group + round * KEY_GROUPS);
-        var scores: Product;
+        // Products that take turns among CHAINS sums need not wait for each other.
+        var scores: array<Product, CHAINS>;
         {% filter unroll("own", OWN_K_STEPS) %}
             let step = k_step(share, own);
             if (own + 1u) * DIM_GROUPS <= K_STEPS || step < K_STEPS {
                 let keys = coopLoad<Right>(&memory.staged[STAGE + key * PITCH + step * SIDE_QUADS], PITCH);
                 {% filter unroll("part", PARTS) %}
-                    scores = coopMultiplyAdd((*queries)[part * OWN_K_STEPS + own], keys, scores);
+                    const chain = (own * PARTS + part) % CHAINS;
+                    scores[chain] = coopMultiplyAdd((*queries)[part * OWN_K_STEPS + own], keys, scores[chain]);
                 {% endfilter %}
             }
         {% endfilter %}
-        coopStoreT(scores, &memory.pool[(share.dim_group * ROW_TILES + share.row_tile) * SIDE * SCORE_PITCH + key], SCORE_PITCH);
+        {% filter unroll("other", CHAINS - 1) %}
+            scores[0] = scores[0] + scores[other + 1u];
+        {% endfilter %}
+        let first_row = (share.dim_group * ROW_TILES + share.row_tile) * SIDE;
+        coopStoreT(scores[0], &memory.pool[first_row * SCORE_PITCH + key], SCORE_PITCH);
     {% endfilter %}
 }
 

@@ -34,25 +34,26 @@ fn $fetch_tile(work: Work, tile: Tile, thread: u32) {
     }
     {% filter unroll("round", $RUNS) %}
         if $has_item(thread, round) {
-            $fetch(round, $row_address(work, slots[round]) + $slice_offset($item(thread, round).y));
+            let offset = $slice_offset($item(thread, round).y);
+            $fetch(round, $row_address(work, params.slots.x), $row_stride(), slots[round] - params.slots.x, offset);
         }
     {% endfilter %}
 }
 
-// Stages values times `gain`. Returns a bound on their magnitude before the gain.
+// Stages the values received, times `gain`. Returns a bound on their magnitude before the gain.
 fn $stage_tile(thread: u32, gain: f32) -> f32 {
     var bound = 0.0;
     {% filter unroll("round", $RUNS) %}
         if $has_item(thread, round) {
             let item = $item(thread, round);
+            let start = STAGE + item.x * PITCH + item.y * $SLICE_QUADS;
             {% filter unroll("number", ($SLICE_QUADS + 7) // 8) %}
                 let block = $Block(round, number * $BLOCK_BYTES);
                 let scale = $scale(block, Quad());
                 bound = max(bound, $bound(scale));
                 let factors = vec2<f16>(vec2(scale.factor * CODE_UNIT, scale.offset) * gain);
                 {% filter unroll("n", $SLICE_QUADS if $SLICE_QUADS < 8 else 8) %}
-                    let position = item.y * $SLICE_QUADS + 8u * number + n;
-                    memory.staged[STAGE + item.x * PITCH + position] = $halves(block, Quad(0u, n / 4u, n % 4u), factors);
+                    memory.staged[start + 8u * number + n] = $halves(block, Quad(0u, n / 4u, n % 4u), factors);
                 {% endfilter %}
             {% endfilter %}
         }

@@ -36,8 +36,12 @@ fn $slice_column(slice: u32, n: u32) -> u32 {
     return $slice_start(slice) / 4u + n / 8u * 8u + quad_number($slice_quad(slice, n));
 }
 
+// Masking changes nothing here, but shows the compiler that rows are aligned.
+fn $row_stride() -> u32 {
+    return params.$layout.row & ~($ALIGNMENT - 1u);
+}
+
 fn $row_address(work: Work, slot: u32) -> u32 {
-    // Masking changes nothing, but shows the compiler that rows are aligned.
     let first = address(params.$layout, 0u, work.kv_head, work.sequence) & ~($ALIGNMENT - 1u);
-    return first + slot * (params.$layout.row & ~($ALIGNMENT - 1u));
+    return first + slot * $row_stride();
 }

@@ -17,9 +17,19 @@ struct $Block {
     start: u32,
 }
 
-fn $fetch(run: u32, address: u32) {
+// Fetches from the address `first + row * stride + offset`. Rows are multiples of ALIGNMENT.
+fn $fetch(run: u32, first: u32, stride: u32, row: u32, offset: u32) {
+    const LINE_BYTES = 4u * $LINE_WORDS;
+    var address = first + row * stride + offset;
+    var line = address / LINE_BYTES;
+    if $ALIGNMENT >= LINE_BYTES {
+        // Counting in lines saves an instruction a load.
+        line = (first / LINE_BYTES + offset / LINE_BYTES) + row * (stride / LINE_BYTES);
+        address = offset;
+    }
     {% filter unroll("i", $RUN_WORDS) %}
-        $incoming[run * $RUN_WORDS + i] = $aligned(address, i);
+        let words = $data[line + i / $LINE_WORDS];
+        $incoming[run * $RUN_WORDS + i] = words[i % $LINE_WORDS];
     {% endfilter %}
     $incoming_addresses[run] = address;
 }

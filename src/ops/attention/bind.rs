@@ -70,7 +70,7 @@ impl Attention {
         let stages = self.stages.iter().map(|stage| {
             let jobs =
                 jobs.iter().map(|job| binder.job(stage, job, &scratch)).collect::<Result<_>>()?;
-            Ok(BoundStage { from_keys: stage.from_keys, tile: stage.choice.config.tile, jobs })
+            Ok(BoundStage { from_keys: stage.from_keys, config: stage.choice.config, jobs })
         });
         Ok(BoundAttention { desc: desc.clone(), stages: stages.collect::<Result<_>>()? })
     }

@@ -68,9 +68,10 @@ fn complete(
 ) -> Result<Config> {
     shader::check_knobs(knobs)?;
     let vec_knobs = knobs.ne.is_some() || knobs.value_ne.is_some();
-    let matrices = knobs
-        .kernel
-        .map_or(!vec_knobs && matrix::suits(capabilities, desc), |kernel| kernel == Kernel::Matrix);
+    let matrices =
+        knobs.kernel.map_or(!vec_knobs && matrix::suits(capabilities, desc, keys), |kernel| {
+            kernel == Kernel::Matrix
+        });
     let mut candidates = Vec::new();
     if matrices {
         matrix::check_takes(capabilities, desc)?;

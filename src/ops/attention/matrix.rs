@@ -9,7 +9,7 @@ use crate::tuning::{Config, Kernel, Knobs};
 use crate::{AttentionDesc, Capabilities, Format, Result, Tier};
 
 /// From this many keys up, the walk takes longer than starting and merging workgroups.
-const LONG_CACHE: u32 = 16_384;
+const LONG_CACHE: u32 = 4096;
 
 /// Requires a device and a cache that the kernel takes.
 pub(super) fn check_takes(capabilities: &Capabilities, desc: &AttentionDesc) -> Result<()> {
@@ -29,10 +29,13 @@ pub(super) fn check_takes(capabilities: &Capabilities, desc: &AttentionDesc) -> 
     Ok(())
 }
 
-/// Whether the kernel is the better one. For a single row, decoding to registers beats staging.
-pub(super) fn suits(capabilities: &Capabilities, desc: &AttentionDesc) -> bool {
-    let staging_pays = desc.group() * desc.queries.min(2) > 1 || !desc.k_format.is_quantized();
-    staging_pays && check_takes(capabilities, desc).is_ok()
+/// Whether the kernel is the better one. The vec kernel is, for a single row that reads a long
+/// quantized cache whose blocks keep all its lanes busy.
+pub(super) fn suits(capabilities: &Capabilities, desc: &AttentionDesc, keys: u32) -> bool {
+    let single = desc.group() == 1 && desc.queries == 1;
+    let even = desc.dk.is_multiple_of(128) && desc.dv.is_multiple_of(128);
+    let vec_wins = single && even && desc.k_format.is_quantized() && keys >= LONG_CACHE;
+    !vec_wins && check_takes(capabilities, desc).is_ok()
 }
 
 /// Configurations that agree with `knobs`, best first.
@@ -76,8 +79,9 @@ pub(super) fn candidates(
     let long = widest <= 64 || (coded && keys >= LONG_CACHE && resident(&config(4 * side)) >= 2);
     let tiles = halving(knobs.tile, side * if long { 4 } else { 2 }, side);
     let with_workgroups = |config: Config| {
-        // Registers allow three workgroups. Two saturate the memory of an F16 cache, and leave less to merge.
-        let most = if coded && keys >= LONG_CACHE { 3 } else { 2 };
+        // Registers allow three workgroups at most. Two saturate the memory of an F16 cache, and
+        // leave less to merge.
+        let most = if coded && row_tiles == 1 && keys >= 4 * LONG_CACHE { 3 } else { 2 };
         let workgroups =
             knobs.workgroups.unwrap_or(fill(capabilities, resident(&config).clamp(1, most)));
         Config { workgroups, ..config }
@@ -178,6 +182,8 @@ impl Geometry {
         shader
             .matrices(side)
             .constant("WIDTH", self.width)
+            // Metal, whose matrices are the small ones, cannot be relied on to add two.
+            .constant("CHAINS", if side > 8 { 2 } else { 1 })
             .constant("V_IS_K", self.v_is_k)
             .constant("DIM_GROUPS", dim_groups)
             .constant("ROW_TILES", rows.div_ceil(side))

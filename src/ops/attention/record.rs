@@ -3,10 +3,8 @@
 use super::merge::BoundMergePart;
 use crate::error::ensure_range;
 use crate::gpu::{Dispatch, begin_pass};
+use crate::tuning::{Config, Kernel};
 use crate::{AttentionDesc, Result};
-
-/// Up to this many tiles, one workgroup takes them sooner than a second dispatch could merge them.
-const UNSPLIT_TILES: u32 = 2;
 
 /// Attention bound to its buffers.
 ///
@@ -21,7 +19,7 @@ pub struct BoundAttention {
 #[derive(Clone, Debug)]
 pub(super) struct BoundStage {
     pub from_keys: u32,
-    pub tile: u32,
+    pub config: Config,
     pub jobs: Vec<BoundJob>,
 }
 
@@ -77,15 +75,17 @@ impl BoundAttention {
         let stage =
             &self.stages[self.stages.partition_point(|stage| stage.from_keys <= visible) - 1];
         // A window seldom starts where a tile does.
-        let tiles = visible.div_ceil(stage.tile) + u32::from(visible < keys);
+        let tiles = visible.div_ceil(stage.config.tile) + u32::from(visible < keys);
         for job in &stage.jobs {
             let [x, z] = job.row_groups;
             let pieces = match self.desc.paging {
                 Some(_) => job.piece_starts.len(),
                 None => job.piece_starts.partition_point(|start| *start < keys).max(1),
             };
-            let splits =
-                job.splitting.as_ref().map_or(1, |splitting| splits(tiles, splitting.most_splits));
+            let splits = job
+                .splitting
+                .as_ref()
+                .map_or(1, |splitting| splits(&stage.config, tiles, splitting.most_splits));
             if let Some(whole) = job.whole.as_ref().filter(|_| pieces == 1 && splits == 1) {
                 each(whole, keys, [x, 1, z]);
             } else if let Some(splitting) = &job.splitting {
@@ -100,6 +100,8 @@ impl BoundAttention {
 }
 
 /// The fewest splits that are as quick as `most` would be.
-fn splits(tiles: u32, most: u32) -> u32 {
-    if tiles <= UNSPLIT_TILES { 1 } else { tiles.div_ceil(tiles.div_ceil(most)) }
+fn splits(config: &Config, tiles: u32, most: u32) -> u32 {
+    // One workgroup takes this many tiles sooner than a second dispatch could merge them.
+    let unsplit = if config.kernel == Kernel::Matrix { 3 } else { 1 };
+    if tiles <= unsplit { 1 } else { tiles.div_ceil(tiles.div_ceil(most)) }
 }

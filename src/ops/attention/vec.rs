@@ -36,9 +36,12 @@ pub(super) fn candidates(
             let value_lanes =
                 fewest_lanes.max(widest_team(desc.value_format(), desc.dv)).clamp(4, 32);
             let value_ne = value_ne.unwrap_or(32 / value_lanes);
-            // Registers allow 384 threads with a full load of sums, and 640 with half of that.
-            let by_registers =
-                if q * heads * sums_a_row(value_ne) > MAX_SUMS / 2 { 384 } else { 640 } / threads;
+            // The threads that a multiprocessor's registers allow.
+            let by_registers = match q * heads * sums_a_row(value_ne) {
+                ..=32 if q * heads == 1 => 640,
+                ..=32 => 512,
+                _ => 384,
+            } / threads;
             // The keys that give every team four to take.
             let busy = |ne: u32| (threads * ne / 8).clamp(8, 256);
             for tile in halving(knobs.tile, busy(ne.max(value_ne)).max(threads), busy(ne)) {
