@@ -134,7 +134,7 @@ fn the_matrix_kernel_runs_with_any_knobs_on_its_tier_and_is_refused_below() {
         for knobs in [
             "heads=1 q=1 threads=64 tile=64",
             "heads=3 q=5 threads=64 ne=2 tile=32 workgroups=1",
-            "heads=4 q=5 value_ne=2 tile=32",
+            "heads=4 q=4 value_ne=2 tile=32",
         ] {
             check_on(context, &case, &format!("kernel=matrix {knobs}"));
         }
