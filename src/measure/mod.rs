@@ -7,8 +7,8 @@ mod overhead;
 mod timing;
 mod tune;
 
-pub use check::{CheckItem, CheckReport, Measured, check};
 pub(crate) use bandwidth::copy_shader;
+pub use check::{CheckItem, CheckReport, Measured, check};
 pub use inputs::{repeat, rotation, sampled};
 pub use overhead::planning;
 pub use timing::{Timer, Timing};

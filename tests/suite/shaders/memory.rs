@@ -65,7 +65,7 @@ fn the_planner_never_counts_less_workgroup_memory_than_a_shader_has() {
     let mut rng = fastrand::Rng::with_seed(11);
     let devices = [targets::mac(), targets::nvidia(), targets::windows(), targets::browser(None)];
     let mut checked = [0; 2];
-    while checked.iter().any(|count| *count < 25) {
+    while checked.iter().any(|count| *count < 60) {
         let mut device = rng.choice(&devices).unwrap().clone();
         let (dk, dv) = rng.choice(tuning::HEAD_PAIRS).unwrap();
         let desc = AttentionDesc {
@@ -78,10 +78,12 @@ fn the_planner_never_counts_less_workgroup_memory_than_a_shader_has() {
         };
         let kernel = rng.choice([Kernel::Vec, Kernel::Matrix]).unwrap();
         let mut power = |exponents| Some(1 << rng.u32(exponents)).filter(|_| rng.bool());
-        let (ne, threads, tile) = (power(0..6), power(5..9), power(3..9));
-        let knobs = Knobs { kernel: Some(kernel), ne, threads, tile, ..Knobs::default() };
+        let [q, heads, ne, value_ne, threads, tile] =
+            [0..3, 0..5, 0..6, 0..6, 5..11, 3..11].map(&mut power);
+        let knobs =
+            Knobs { kernel: Some(kernel), q, heads, ne, value_ne, threads, tile, workgroups: None };
         let Ok(choice) = Attention::choose(&device, &desc, 4096, &knobs) else { continue };
-        if checked[kernel as usize] == 25 {
+        if checked[kernel as usize] == 60 {
             continue;
         }
         assert_fits(&device, &desc, &choice.config);
