@@ -11,6 +11,7 @@ use crate::{
 /// The kernels of the operations.
 pub(crate) fn kernels(capabilities: &Capabilities) -> Result<Vec<KernelSource>> {
     let mut kernels = weights(capabilities);
+    kernels.extend(super::attention::merge::kernels(capabilities));
     kernels.extend(super::cache::variants::kernels(capabilities));
     for (name, desc) in attention_descs() {
         for kernel in [Kernel::Vec, Kernel::Matrix] {

@@ -5,7 +5,7 @@ use bytemuck::{Pod, Zeroable};
 use super::cuts::{self, HEADS, Part, QUERIES};
 use crate::error::{ensure, ensure_multiple, ensure_range};
 use crate::gpu::{Dispatch, Kernel, Resource, Shader, Window, begin_pass, wgsl};
-use crate::{AttentionDesc, Capabilities, Context, Region, Result, Tier};
+use crate::{AttentionDesc, Capabilities, Context, KernelSource, Region, Result, Tier};
 
 /// Partials that a thread loads before it uses any.
 const AT_ONCE: u32 = 4;
@@ -101,6 +101,26 @@ impl Shape {
         shader
     }
 
+    fn splits_shader(self, capabilities: &Capabilities) -> Shader {
+        let mut shader = self.shader(capabilities);
+        shader
+            .input("partial_out", "vec4<f32>", 16)
+            .input("partial_lse", "u32", 4)
+            .scalar("partials")
+            .include(wgsl!("attention/merge_splits"));
+        shader
+    }
+
+    fn pair_shader(self, capabilities: &Capabilities) -> Shader {
+        let mut shader = self.shader(capabilities);
+        for name in ["first", "second"] {
+            shader.input(&format!("{name}_out"), "vec4<f32>", 16);
+            shader.input(&format!("{name}_lse"), "u32", 4);
+        }
+        shader.include(wgsl!("attention/merge_pair"));
+        shader
+    }
+
     fn bind(
         self,
         context: &Context,
@@ -130,6 +150,19 @@ impl Shape {
     }
 }
 
+/// Both merge kernels, without their options and with them.
+pub(in crate::ops) fn kernels(capabilities: &Capabilities) -> [KernelSource; 4] {
+    let plain = Shape { lanes: 1, quads: 32, packed: true, sinks: false, lse: false };
+    let full = Shape { lanes: 32, quads: 10, packed: false, sinks: true, lse: true };
+    [
+        ("merge splits", plain.splits_shader(capabilities)),
+        ("merge splits with sinks", full.splits_shader(capabilities)),
+        ("merge pair", Shape { lse: true, ..plain }.pair_shader(capabilities)),
+        ("merge pair with sinks", Shape { lanes: 1, ..full }.pair_shader(capabilities)),
+    ]
+    .map(|(name, shader)| KernelSource::new(name, &shader))
+}
+
 /// The merge of up to `partials` results for the rows of `part`. It is recorded with their number.
 pub(super) fn of_splits(
     context: &Context,
@@ -149,12 +182,7 @@ pub(super) fn of_splits(
         part[HEADS].len() == desc.heads as usize && part[QUERIES].len() == desc.queries as usize;
     let shape =
         Shape { lanes, quads: desc.dv / 4, packed, sinks: desc.sinks, lse: desc.log_sum_exp };
-    let mut shader = shape.shader(capabilities);
-    shader
-        .input("partial_out", "vec4<f32>", 16)
-        .input("partial_lse", "u32", 4)
-        .scalar("partials")
-        .include(wgsl!("attention/merge_splits"));
+    let shader = shape.splits_shader(capabilities);
     let params = Params {
         query_rows: desc.heads,
         sequence_rows: desc.heads.wrapping_mul(desc.queries),
@@ -233,15 +261,7 @@ impl Merge {
         ensure_multiple("dv", desc.dv, 4u32)?;
         ensure_range("sink_heads", desc.sink_heads.unwrap_or(1), 1..=u32::MAX.into())?;
         ensure_multiple("rows", desc.rows, desc.sink_heads.unwrap_or(1))?;
-        let mut shader = desc.shape().shader(context.capabilities());
-        for name in ["first", "second"] {
-            shader.input(&format!("{name}_out"), "vec4<f32>", 16).input(
-                &format!("{name}_lse"),
-                "u32",
-                4,
-            );
-        }
-        let kernel = context.compile(shader.include(wgsl!("attention/merge_pair")))?;
+        let kernel = context.compile(&desc.shape().pair_shader(context.capabilities()))?;
         Ok(Self { context: context.clone(), desc: *desc, kernel })
     }
 

@@ -5,7 +5,7 @@ mod choose;
 mod cuts;
 mod helpers;
 mod matrix;
-mod merge;
+pub(super) mod merge;
 mod params;
 mod record;
 mod shader;

@@ -111,7 +111,6 @@ fn every_wgsl_file_is_in_some_kernel() {
         .filter(|path| {
             !lines.contains(std::fs::read_to_string(path).unwrap().lines().next().unwrap())
         })
-        .filter(|path| !path.to_string_lossy().contains("merge"))
         .collect();
     assert!(missing.is_empty(), "`kernels` lacks {missing:?}");
 }
