@@ -8,7 +8,7 @@ use crate::{Error, Result};
 #[derive(Clone, Debug, Default)]
 pub struct Options {
     /// The highest tier to use. `None` allows all, except matrices on a software adapter, where
-    /// drivers crash on them at some vector widths, and on Metal, for which naga mistranslates them.
+    /// drivers crash on them at some vector widths.
     pub tier: Option<Tier>,
     /// Use this SKU's rows of the tuning table, whatever the adapter is called. Browsers hide the name.
     pub sku: Option<AppleSku>,
@@ -41,11 +41,8 @@ impl Options {
 
     /// The highest tier that these options allow on `adapter`, given the `features` at hand.
     pub(super) fn highest_tier(&self, adapter: &wgpu::Adapter, features: wgpu::Features) -> Tier {
-        let info = adapter.get_info();
-        // naga's MSL passes a pointer to `half4` where a matrix load takes one to `half`.
-        let doubtful =
-            info.device_type == wgpu::DeviceType::Cpu || info.backend == wgpu::Backend::Metal;
-        let cap = self.tier.unwrap_or(if doubtful { Tier::Subgroups } else { Tier::Matrices });
+        let software = adapter.get_info().device_type == wgpu::DeviceType::Cpu;
+        let cap = self.tier.unwrap_or(if software { Tier::Subgroups } else { Tier::Matrices });
         let offered = |tier: &Tier| *tier <= cap && features.contains(tier.features());
         Tier::ALL.into_iter().rfind(offered).unwrap_or(Tier::Portable)
     }

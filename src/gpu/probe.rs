@@ -173,7 +173,13 @@ impl Shader {
             .alias("Left", &format!("coop_mat{size}x{size}<f16, A>"))
             .alias("Right", &format!("coop_mat{size}x{size}<f16, B>"))
             .alias("Product", &format!("coop_mat{size}x{size}<f32, C>"))
-            .include(wgsl!("common/halves"))
+            // Metal's are the small ones.
+            .include(if size > 8 {
+                wgsl!("common/stage_quads")
+            } else {
+                wgsl!("common/stage_halves")
+            })
+            .include(wgsl!("common/matrices"))
     }
 }
 

@@ -21,7 +21,7 @@ struct Memory {
     alignment: vec4<u32>,
     // The weights, then from STAGE on the tile. Rows are padded, so that neighbours start in different
     // banks. Matrix rows past ROWS hold leftovers: they affect only results that nothing reads.
-    staged: array<vec4<f16>, STAGED>,
+    staged: array<Staged, PER_QUAD * STAGED>,
     // A plane of scores for each group of dimensions, or the sums of CORNERS subgroups.
     pool: array<f32, POOL>,
 }
@@ -46,7 +46,7 @@ fn score(row: u32, key: u32) -> vec4<f32> {
 }
 
 fn store_weights(row: u32, key: u32, values: vec4<f32>) {
-    memory.staged[row * WEIGHT_PITCH + key / 4u] = vec4<f16>(values);
+    stage(row * WEIGHT_PITCH + key / 4u, vec4<f16>(values));
 }
 
 // A subgroup's share of the scores.
@@ -82,7 +82,7 @@ fn score_keys(thread: u32, queries: ptr<function, Queries>) {
         {% filter unroll("own", OWN_K_STEPS) %}
             let step = k_step(share, own);
             if (own + 1u) * DIM_GROUPS <= K_STEPS || step < K_STEPS {
-                let keys = coopLoad<Right>(&memory.staged[STAGE + key * PITCH + step * SIDE_QUADS], PITCH);
+                let keys = load_right_columns(STAGE + key * PITCH + step * SIDE_QUADS, PITCH);
                 {% filter unroll("part", PARTS) %}
                     const chain = (own * PARTS + part) % CHAINS;
                     scores[chain] = coopMultiplyAdd((*queries)[part * OWN_K_STEPS + own], keys, scores[chain]);
@@ -102,12 +102,12 @@ fn add_values(thread: u32, sums: ptr<function, Sums>) {
         const key = round * SIDE;
         var left: array<Left, ROW_TILES>;
         {% filter unroll("i", ROW_TILES) %}
-            left[i] = coopLoadT<Left>(&memory.staged[i * SIDE * WEIGHT_PITCH + key / 4u], WEIGHT_PITCH);
+            left[i] = load_left(i * SIDE * WEIGHT_PITCH + key / 4u, WEIGHT_PITCH);
         {% endfilter %}
         {% filter unroll("own", OWN_V_STEPS) %}
             // A subgroup past the last column repeats it, and those sums are never used.
             let step = min(v_step(thread, own), V_STEPS - 1u);
-            let values = coopLoadT<Right>(&memory.staged[STAGE + key * PITCH + step * SIDE_QUADS], PITCH);
+            let values = load_right(STAGE + key * PITCH + step * SIDE_QUADS, PITCH);
             {% filter unroll("i", ROW_TILES) %}
                 (*sums)[own * ROW_TILES + i] = coopMultiplyAdd(left[i], values, (*sums)[own * ROW_TILES + i]);
             {% endfilter %}

@@ -63,7 +63,7 @@ fn load_queries(values: QueryValues, thread: u32, gain: f32, queries: ptr<functi
         workgroupBarrier();
         {% filter unroll("own", OWN_K_STEPS) %}
             let start = STAGE + share.row_tile * SIDE * PITCH + min(k_step(share, own), K_STEPS - 1u) * SIDE_QUADS;
-            (*queries)[part * OWN_K_STEPS + own] = coopLoadT<Left>(&memory.staged[start], PITCH);
+            (*queries)[part * OWN_K_STEPS + own] = load_left(start, PITCH);
         {% endfilter %}
         workgroupBarrier();
     {% endfilter %}
@@ -73,8 +73,8 @@ fn load_queries(values: QueryValues, thread: u32, gain: f32, queries: ptr<functi
 fn stage_query(quad: vec4<f32>, index: u32, part: u32) {
     // Masking, unlike rounding and subtracting, cannot be undone by fast math.
     let leading = bitcast<vec4<f32>>(bitcast<vec4<u32>>(quad) & vec4(0xffffe000u));
-    memory.staged[index] = vec4<f16>(select(leading, quad - leading, part == 1u));
+    stage(index, vec4<f16>(select(leading, quad - leading, part == 1u)));
     if FREE {
-        memory.staged[index + SIDE / 2u * PITCH] = vec4<f16>(quad - leading);
+        stage(index + SIDE / 2u * PITCH, vec4<f16>(quad - leading));
     }
 }

@@ -53,7 +53,7 @@ fn $stage_tile(thread: u32, gain: f32) -> f32 {
                 bound = max(bound, $bound(scale));
                 let factors = vec2<f16>(vec2(scale.factor * CODE_UNIT, scale.offset) * gain);
                 {% filter unroll("n", $SLICE_QUADS if $SLICE_QUADS < 8 else 8) %}
-                    memory.staged[start + 8u * number + n] = $halves(block, Quad(0u, n / 4u, n % 4u), factors);
+                    stage(start + 8u * number + n, $halves(block, Quad(0u, n / 4u, n % 4u), factors));
                 {% endfilter %}
             {% endfilter %}
         }

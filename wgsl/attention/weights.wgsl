@@ -85,10 +85,11 @@ fn find_logits(work: Work, tile: Tile, thread: u32, total: Total) -> Logits {
 }
 
 // A GPU's own `tanh` overflows above 44, and its absolute error near zero grows with the cap.
-fn safe_tanh(x: vec4<f32>) -> vec4<f32> {
+fn safe_tanh(argument: vec4<f32>) -> vec4<f32> {
+    let x = clamp(argument, vec4(-15.0), vec4(15.0));
     let square = x * x;
     let series = x * (1.0 + square * (-1.0 / 3.0 + square * (2.0 / 15.0 - square * (17.0 / 315.0))));
-    let direct = 1.0 - 2.0 / (exp(2.0 * clamp(x, vec4(-15.0), vec4(15.0))) + 1.0);
+    let direct = 1.0 - 2.0 / (exp(2.0 * x) + 1.0);
     return select(direct, series, abs(x) < vec4(0.2));
 }
 

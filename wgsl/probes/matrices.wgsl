@@ -1,5 +1,5 @@
-// Shows that cooperative matrices multiply, keep f16 subnormals and load from vectors, and that
-// the compiler leaves the conversion of codes to f16 exact.
+// Shows that cooperative matrices multiply and keep f16 subnormals, and that the compiler
+// leaves the conversion of codes to f16 exact.
 //
 //   left[row][k]     = (7 row + 3 k) % 16
 //   right[k][column] = ((5 column + k) % 256 - 128) * 2^-24
@@ -9,8 +9,7 @@ const QUADS = SIDE / 4u;
 // Laid out as the kernels' memory is: `alignment` puts the rest on a multiple of 16 bytes.
 struct Memory {
     alignment: vec4<u32>,
-    left: array<vec4<f16>, SIDE * QUADS>,
-    right: array<vec4<f16>, SIDE * QUADS>,
+    staged: array<Staged, PER_QUAD * 2u * SIDE * QUADS>,
     product: array<f32, SIDE * SIDE>,
 }
 
@@ -23,14 +22,14 @@ fn main(@builtin(local_invocation_index) thread: u32) {
         let k = 4u * (thread % QUADS) + vec4(0u, 1u, 2u, 3u);
         // CODE_UNIT * 2^-24. `result` is zero, which the compiler cannot know.
         let least = bitcast<vec2<f16>>(0x200u + result[0]).x;
-        memory.left[thread] = vec4<f16>((7u * line + 3u * k) % 16u);
-        memory.right[thread] = (code_halves(pack4xU8(5u * line + k), 128.0) * least).xzyw;
+        stage(thread, vec4<f16>((7u * line + 3u * k) % 16u));
+        stage(SIDE * QUADS + thread, (code_halves(pack4xU8(5u * line + k), 128.0) * least).xzyw);
     }
     workgroupBarrier();
     // The last subgroup does the work, as kernels count on every one.
     if thread / WIDTH == THREADS / WIDTH - 1u {
         var sum: Product;
-        sum = coopMultiplyAdd(coopLoadT<Left>(&memory.left[0], QUADS), coopLoad<Right>(&memory.right[0], QUADS), sum);
+        sum = coopMultiplyAdd(load_left(0u, QUADS), load_right_columns(SIDE * QUADS, QUADS), sum);
         coopStoreT(sum, &memory.product[0], SIDE);
     }
     storageBarrier();

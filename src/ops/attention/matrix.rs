@@ -35,7 +35,10 @@ pub(super) fn suits(capabilities: &Capabilities, desc: &AttentionDesc, keys: u32
     let single = desc.group() == 1 && desc.queries == 1;
     let even = desc.dk.is_multiple_of(128) && desc.dv.is_multiple_of(128);
     let vec_wins = single && even && desc.k_format.is_quantized() && keys >= LONG_CACHE;
-    !vec_wins && check_takes(capabilities, desc).is_ok()
+    // On Metal it has not been timed, so it is left to the tuner.
+    !vec_wins
+        && capabilities.backend != wgpu::Backend::Metal
+        && check_takes(capabilities, desc).is_ok()
 }
 
 /// Configurations that agree with `knobs`, best first.

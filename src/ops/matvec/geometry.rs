@@ -110,8 +110,14 @@ impl Geometry {
         let share = THREAD_MEMORY * vectors.min(2) * least_work.threads;
         // If even one round exceeds the share, a workgroup has its unit to itself in any case.
         let share = if least_work.workgroup_bytes() < share { share.min(memory) } else { memory };
-        let mut candidates = (1..=most).filter(even).flat_map(depths);
-        candidates.rfind(|geometry| geometry.workgroup_bytes() <= share).unwrap_or(least_work)
+        let candidates = (1..=most).filter(even).flat_map(depths);
+        // Falling short of the depth costs a second wave of workgroups, which no unrolling makes up for.
+        let merit =
+            |geometry: &Self| ((geometry.unroll * geometry.rounds).min(depth), geometry.unroll);
+        candidates
+            .filter(|geometry| geometry.workgroup_bytes() <= share)
+            .max_by_key(merit)
+            .unwrap_or(least_work)
     }
 
     fn most_unroll(&self) -> u32 {

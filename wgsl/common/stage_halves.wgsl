@@ -1,0 +1,10 @@
+// Staging as scalars, the only thing that Metal loads a matrix from.
+
+alias Staged = f16;
+const PER_QUAD = 4u;
+
+fn stage(position: u32, quad: vec4<f16>) {
+    for (var i = 0u; i < 4u; i++) {
+        memory.staged[4u * position + i] = quad[i];
+    }
+}
