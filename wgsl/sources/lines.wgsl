@@ -32,6 +32,15 @@ fn $load_u16(address: u32, offset: u32) -> u32 {
     return bit_field($aligned(start, 0u), 8u * (start % 4u), 16u);
 }
 
+// The byte at `address + offset`, for an offset that need not be constant.
+fn $load_u8(address: u32, offset: u32) -> u32 {
+    if $ALIGNMENT >= 4u {
+        return bit_field($aligned(address, offset / 4u), 8u * (offset % 4u), 8u);
+    }
+    let start = address + offset;
+    return bit_field($aligned(start, 0u), 8u * (start % 4u), 8u);
+}
+
 // Word number `index` from the one that holds `address`.
 fn $aligned(address: u32, index: u32) -> u32 {
     if $ALIGNMENT < 4u {

@@ -25,7 +25,10 @@ fn $u16(block: $Block, offset: u32) -> u32 {
 
 // Byte number `index` of the field at the even byte `field`.
 fn $u8(block: $Block, field: u32, index: u32) -> u32 {
-    return byte_of($u16(block, field + 2u * (index / 2u)), index % 2u);
+    if $DENSE {
+        return byte_of($u16(block, field + 2u * (index / 2u)), index % 2u);
+    }
+    return $load_u8(block.address, block.start + field + index);
 }
 
 // Byte number `index` of a word. A word that may straddle two costs two loads, which pay only if

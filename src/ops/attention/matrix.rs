@@ -30,11 +30,10 @@ pub(super) fn check_takes(capabilities: &Capabilities, desc: &AttentionDesc) -> 
 }
 
 /// Whether the kernel is the better one. The vec kernel is, for a single row that reads a long
-/// quantized cache whose blocks keep all its lanes busy.
+/// quantized cache.
 pub(super) fn suits(capabilities: &Capabilities, desc: &AttentionDesc, keys: u32) -> bool {
     let single = desc.group() == 1 && desc.queries == 1;
-    let even = desc.dk.is_multiple_of(128) && desc.dv.is_multiple_of(128);
-    let vec_wins = single && even && desc.k_format.is_quantized() && keys >= LONG_CACHE;
+    let vec_wins = single && desc.k_format.is_quantized() && keys >= LONG_CACHE;
     // On Metal it has not been timed, so it is left to the tuner.
     !vec_wins
         && capabilities.backend != wgpu::Backend::Metal
@@ -60,23 +59,19 @@ pub(super) fn candidates(
     let row_tiles = (q * heads).div_ceil(side);
 
     let coded = desc.k_format.is_quantized() || desc.value_format().is_quantized();
-    let config =
-        |tile: u32| {
-            let busy_dim_groups = subgroups / (tile.div_ceil(side) * row_tiles.next_power_of_two());
-            Config {
-                kernel: Kernel::Matrix,
-                q,
-                heads,
-                ne: knobs.ne.unwrap_or(busy_dim_groups.max(fewest_dim_groups)),
-                // Pairs of blocks start on a word, but must not leave threads idle.
-                value_ne: knobs
-                    .value_ne
-                    .unwrap_or(if (tile * widest).is_multiple_of(64 * threads) { 2 } else { 1 }),
-                threads,
-                tile,
-                workgroups: 1,
-            }
-        };
+    let config = |tile: u32| {
+        let busy_dim_groups = subgroups / (tile.div_ceil(side) * row_tiles.next_power_of_two());
+        Config {
+            kernel: Kernel::Matrix,
+            q,
+            heads,
+            ne: knobs.ne.unwrap_or(busy_dim_groups.max(fewest_dim_groups)),
+            value_ne: knobs.value_ne.unwrap_or(if pairs_pay(desc, tile, threads) { 2 } else { 1 }),
+            threads,
+            tile,
+            workgroups: 1,
+        }
+    };
     let resident = |config: &Config| shader::resident(capabilities, desc, config);
     // Long tiles spread the cost of barriers, but one workgroup must be able to work while another waits.
     let long = widest <= 64 || (coded && keys >= LONG_CACHE && resident(&config(4 * side)) >= 2);
@@ -90,6 +85,16 @@ pub(super) fn candidates(
         Config { workgroups, ..config }
     };
     tiles.map(config).map(with_workgroups).collect()
+}
+
+/// Whether threads should fetch pairs of blocks, which start on a word. They should not if that
+/// leaves some idle, or spreads each load over the many cache lines of long, scattered rows.
+fn pairs_pay(desc: &AttentionDesc, tile: u32, threads: u32) -> bool {
+    let format = desc.k_format;
+    let scattered =
+        desc.k_strides.is_some_and(|strides| Ok(strides.row) != format.bytes_for(desc.dk.into()));
+    (tile * desc.dk.max(desc.dv)).is_multiple_of(64 * threads)
+        && !(scattered && format.block_bytes() > 32)
 }
 
 /// The constants of `matrix.wgsl`.

@@ -4,22 +4,22 @@ use wgquant::gguf::Model;
 use wgquant::tuning::AppleSku;
 use wgquant::{AttentionCase, Options, compare};
 
-use super::{TOLERANCE, reference};
+use super::{TOLERANCE, for_each, reference};
 use crate::support::device;
 
-fn for_each_case(mut attend: impl FnMut(&AttentionCase) -> Vec<f32>, tolerance: f64) {
+fn for_each_case(attend: impl Fn(&AttentionCase) -> Vec<f32> + Sync, tolerance: f64) {
     let paths: Vec<_> = std::fs::read_dir("tests/data/attention")
         .unwrap()
         .map(|entry| entry.unwrap().path())
         .collect();
     assert_eq!(paths.len(), 32);
-    for path in paths {
+    for_each(paths, |path| {
         let case = AttentionCase::read(&Model::open(&path).unwrap()).unwrap();
         let comparison =
             compare(&attend(&case), case.expected.as_ref().unwrap(), case.desc.dv as usize)
                 .unwrap();
         assert!(comparison.within(tolerance), "{}: {comparison}", path.display());
-    }
+    });
 }
 
 #[test]

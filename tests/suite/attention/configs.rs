@@ -7,7 +7,7 @@ use wgquant::{
     Attention, AttentionDesc, Capabilities, Error, Format, Options, Tier, Visibility, wgpu,
 };
 
-use super::{check_on, plan, sample};
+use super::{check_on, for_each, plan, sample};
 use crate::support::device;
 
 const TABLED: [Format; 6] =
@@ -29,17 +29,16 @@ fn tabled(dk: u32, dv: u32, format: Format) -> AttentionDesc {
 
 #[test]
 fn every_legal_q_and_ne_is_right_at_every_tabled_head_pair() {
-    let mut formats = TABLED.into_iter().cycle();
-    for (dk, dv) in tuning::HEAD_PAIRS {
-        for knobs in legal(dk, dv) {
-            let case = sample(&tabled(dk, dv, formats.next().unwrap()));
-            for context in [device::portable(), device::best()] {
-                check_on(context, &case, &knobs);
-            }
+    let pairs = tuning::HEAD_PAIRS.into_iter().enumerate();
+    let all = pairs.flat_map(|(pair, (dk, dv))| {
+        (pair..).zip(legal(dk, dv)).map(move |(turn, knobs)| (dk, dv, turn, knobs))
+    });
+    for_each(all, |(dk, dv, turn, knobs)| {
+        let case = sample(&tabled(dk, dv, TABLED[turn % TABLED.len()]));
+        for context in [device::portable(), device::best()] {
+            check_on(context, &case, &knobs);
         }
-        // Otherwise each Q would meet only two of the formats.
-        formats.next();
-    }
+    });
 }
 
 #[test]

@@ -10,6 +10,9 @@ mod properties;
 mod recording;
 mod refusals;
 
+use std::sync::Mutex;
+use std::{iter, thread};
+
 use wgquant::tuning::Knobs;
 use wgquant::{
     Attention, AttentionCase, AttentionDesc, AttentionOutput, Context, PlanOptions, compare, cpu,
@@ -19,6 +22,17 @@ use crate::support::device;
 
 /// The contract's bound on ordinary data, for the whole output and for each row.
 const TOLERANCE: f64 = 1e-5;
+
+/// Runs `check` on every item, on all cores: most of the time goes into compiling kernels.
+fn for_each<T: Send>(items: impl IntoIterator<Item = T, IntoIter: Send>, check: impl Fn(T) + Sync) {
+    let items = Mutex::new(items.into_iter());
+    let next = || items.lock().unwrap().next();
+    thread::scope(|scope| {
+        for _ in 0..thread::available_parallelism().unwrap().get() {
+            scope.spawn(|| iter::from_fn(next).for_each(&check));
+        }
+    });
+}
 
 fn sample(desc: &AttentionDesc) -> AttentionCase {
     AttentionCase::sample(desc, 7).unwrap()

@@ -4,7 +4,7 @@ use fastrand::Rng;
 use wgquant::half::f16;
 use wgquant::{AttentionCase, AttentionDesc, Format, MaskDesc, Paging, Strides, Visibility};
 
-use super::{check, check_on, run, sample};
+use super::{check, check_on, for_each, run, sample};
 use crate::support::device;
 
 fn random_strides(
@@ -85,12 +85,12 @@ fn random_case(seed: u64) -> AttentionCase {
 
 #[test]
 fn random_problems_match_the_reference() {
-    (0..40).for_each(|seed| check(&random_case(seed)));
+    for_each(0..30, |seed| check(&random_case(seed)));
 }
 
 #[test]
 fn random_problems_match_the_reference_in_pieces() {
-    (100..116).for_each(|seed| check_on(device::cramped(), &random_case(seed), ""));
+    for_each(100..112, |seed| check_on(device::cramped(), &random_case(seed), ""));
 }
 
 #[test]

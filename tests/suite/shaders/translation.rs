@@ -98,7 +98,7 @@ fn every_portable_kernel_translates() {
 
 #[test]
 fn every_wgsl_file_is_in_some_kernel() {
-    let devices = [targets::nvidia(), targets::browser(None)];
+    let devices = [targets::nvidia(), targets::mac(), targets::browser(None)];
     let mut sources: Vec<_> =
         devices.iter().flat_map(|d| kernels(d).unwrap()).map(|k| k.wgsl).collect();
     let decoder =
