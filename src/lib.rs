@@ -1,4 +1,22 @@
 //! ggml's quantized formats and flash-attention decode in WGSL, through wgpu.
+//!
+//! Start with a [`Context`], on your own device or on one that it opens. Each operation is planned
+//! once, bound to its buffers once, and recorded into your compute pass as often as needed:
+//!
+//! | Operation | On slices, in one call | CPU reference |
+//! |---|---|---|
+//! | [`Dequantize`] | [`Context::dequantize`], [`Context::gather`] | [`cpu::dequantize`] |
+//! | [`Matvec`] | [`Context::matvec`] | [`cpu::matvec`] |
+//! | [`Quantize`] | [`Context::quantize`] | [`cpu::quantize`] |
+//! | [`Attention`], [`KvCache`] | [`Context::attention`] | [`cpu::attention`] |
+//! | [`Merge`] | [`Context::merge`] | [`cpu::merge`] |
+//!
+//! [`compare`] measures a result against its reference, and [`gguf`] finds a model's tensors.
+
+/// Runs the README's example as a doctest.
+#[cfg(doctest)]
+#[doc = include_str!("../README.md")]
+struct Readme;
 
 mod compare;
 pub mod cpu;

@@ -66,7 +66,7 @@ impl AttentionCase {
     }
 
     /// Reads a case file: a GGUF file with the tensors `q`, `k` and optionally `v`, `mask`, `sinks`
-    /// and `expected`, as `docs/attention.md` describes.
+    /// and `expected`, as `docs/tool.md` describes.
     pub fn read(model: &Model) -> Result<Self, CaseError> {
         let header = model.header();
         let optional = |name| header.tensor(name).ok();
