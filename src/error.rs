@@ -81,6 +81,10 @@ pub enum Error {
     #[error("the GPU is out of memory")]
     OutOfMemory,
 
+    /// A result or a sample too large for the host's memory.
+    #[error("{what} would take {bytes} bytes, which is more than the host can allocate")]
+    OutOfHostMemory { what: &'static str, bytes: u64 },
+
     /// The device was lost, or dropped submitted work.
     #[error("the GPU did not complete its work: {0}")]
     DeviceLost(String),
@@ -143,4 +147,10 @@ pub(crate) fn ensure(
         return Err(Error::Invalid { what, value: value.to_string(), rule });
     }
     Ok(())
+}
+
+/// `len` zeros. Unlike `vec!`, it does not abort if a descriptor asks for more than there is.
+pub(crate) fn zeros<T: bytemuck::Zeroable>(what: &'static str, len: u64) -> Result<Vec<T>> {
+    let values = usize::try_from(len).ok().and_then(|len| bytemuck::try_zeroed_vec(len).ok());
+    values.ok_or(Error::OutOfHostMemory { what, bytes: len.saturating_mul(size_of::<T>() as u64) })
 }

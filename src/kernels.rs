@@ -31,6 +31,7 @@ impl KernelSource {
 /// # Ok::<(), wgquant::Error>(())
 /// ```
 pub fn kernels(capabilities: &Capabilities) -> Result<Vec<KernelSource>> {
+    capabilities.check()?;
     let others = gpu::probes(capabilities).into_iter().chain([measure::copy_shader(capabilities)]);
     let mut kernels = ops::variants::kernels(capabilities)?;
     kernels.extend(others.map(|shader| KernelSource::new(shader.name(), &shader)));

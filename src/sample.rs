@@ -2,12 +2,17 @@
 
 use fastrand::Rng;
 
-use crate::{Error, Format, Result};
+use crate::error::zeros;
+use crate::{Format, Result};
 
 /// `len` normally distributed values around zero.
 pub fn normal(seed: u64, len: usize, std_dev: f32) -> Vec<f32> {
+    into_normal(seed, vec![0.0; len], std_dev)
+}
+
+/// [`normal`], in place of `values`.
+pub(crate) fn into_normal(seed: u64, mut values: Vec<f32>, std_dev: f32) -> Vec<f32> {
     let mut rng = Rng::with_seed(seed);
-    let mut values = vec![0.0; len];
     for pair in values.chunks_mut(2) {
         // The Box-Muller transform.
         let radius = std_dev * (-2.0 * (1.0 - rng.f32()).ln()).sqrt();
@@ -22,17 +27,7 @@ pub fn normal(seed: u64, len: usize, std_dev: f32) -> Vec<f32> {
 /// Every code is equally likely. Scales are finite, moderate and never zero, and take either sign
 /// where they have one. The sums in Q8_1 and Q8_K, which decoding ignores, are arbitrary.
 pub fn blocks(format: Format, seed: u64, elements: u64) -> Result<Vec<u8>> {
-    let len = format.bytes_for(elements)?;
-    let too_large = || Error::Invalid {
-        what: "the element count",
-        value: elements.to_string(),
-        rule: "that does not fit in memory",
-    };
-    let len = usize::try_from(len).map_err(|_| too_large())?;
-    let mut bytes = Vec::new();
-    bytes.try_reserve_exact(len).map_err(|_| too_large())?;
-    bytes.resize(len, 0);
-
+    let mut bytes = zeros("the sample", format.bytes_for(elements)?)?;
     Rng::with_seed(seed).fill(&mut bytes);
     for Fixed { at, mask, bits } in exponents(format) {
         for block in bytes.chunks_exact_mut(format.block_bytes() as usize) {

@@ -5,6 +5,7 @@ use std::ops::Range;
 use half::f16;
 
 use super::dequantize_into;
+use crate::error::zeros;
 use crate::problem::{Layout, Operand};
 use crate::{
     AttentionData, AttentionDesc, AttentionOutput, EMPTY_LOG_SUM_EXP, Format, Result, Visibility,
@@ -16,8 +17,8 @@ pub fn attention(desc: &AttentionDesc, data: &AttentionData<'_>) -> Result<Atten
     data.check(desc, &layout)?;
     let problem = Problem { desc, data, layout };
     let dv = desc.dv as usize;
-    let mut values = vec![0.0; desc.rows() as usize * dv];
-    let mut log_sum_exp = vec![0.0; desc.rows() as usize];
+    let mut values = zeros("the output", desc.rows() * dv as u64)?;
+    let mut log_sum_exp = zeros("the log-sum-exp", desc.rows())?;
     for sequence in 0..desc.sequences {
         for kv_head in 0..desc.kv_heads {
             for (index, row) in problem.attend(sequence, kv_head)? {

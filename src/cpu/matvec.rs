@@ -1,7 +1,7 @@
 //! A quantized matrix times vectors.
 
 use super::dequantize_into;
-use crate::error::{ensure_length, ensure_multiple, ensure_range};
+use crate::error::{ensure_length, ensure_multiple, ensure_range, zeros};
 use crate::{Format, Result};
 
 /// Multiplies a matrix of `rows` rows of `columns` weights by each vector of `columns` elements in
@@ -26,7 +26,8 @@ pub fn matvec(
     }
 
     let (rows, columns) = (rows as usize, columns as usize);
-    let mut products = vec![0.0; x.len() / columns * rows];
+    let mut products =
+        zeros("the products", ((x.len() / columns) as u64).saturating_mul(rows as u64))?;
     let mut decoded = vec![0.0; columns];
     for (row, bytes) in weights.chunks_exact(weights.len() / rows).enumerate() {
         dequantize_into(format, bytes, &mut decoded)?;

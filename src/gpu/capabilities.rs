@@ -4,6 +4,7 @@ use std::fmt;
 use std::str::FromStr;
 use std::sync::Arc;
 
+use crate::error::{ensure, ensure_range};
 use crate::tuning::{AppleGpu, Profile};
 use crate::{Error, Result};
 
@@ -113,6 +114,17 @@ impl Capabilities {
             rounds_to_f16: false,
             limits: wgpu::Limits::default(),
         }
+    }
+
+    /// Requires values that some device could have, since they may have been set by hand.
+    pub(crate) fn check(&self) -> Result<()> {
+        let Self { tier, subgroup_width: width, matrix_size, .. } = *self;
+        let widest = if tier == Tier::Portable { 1 } else { 128 };
+        ensure_range("subgroup_width", width, 1..=widest)?;
+        ensure(width.is_power_of_two(), "subgroup_width", width, "must be a power of two")?;
+        let known = tier < Tier::Matrices || [8, 16].contains(&matrix_size);
+        ensure(known, "matrix_size", matrix_size, "the matrix tier needs 8 or 16")?;
+        ensure_range("the limit on a workgroup's threads", self.max_threads(), 32..=u32::MAX.into())
     }
 
     /// The most bytes that one binding covers: a multiple of 16 that a `u32` can address.

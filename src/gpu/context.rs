@@ -26,7 +26,7 @@ pub(super) struct Shared {
     named_sku: bool,
     /// Compiled kernels, by their source.
     pub kernels: Mutex<HashMap<String, Kernel>>,
-    /// The table that recorded scalars index. It also stands in for absent inputs.
+    /// The table that recorded scalars index.
     pub integers: wgpu::Buffer,
 }
 

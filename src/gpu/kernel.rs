@@ -26,14 +26,6 @@ pub(crate) enum Resource<'a> {
     Uniform(&'a [u8]),
     /// Part of a buffer.
     Window(&'a Window),
-    /// An input that the shader declares but does not read.
-    Absent,
-}
-
-impl<'a> From<Option<&'a Window>> for Resource<'a> {
-    fn from(window: Option<&'a Window>) -> Self {
-        window.map_or(Self::Absent, Self::Window)
-    }
 }
 
 /// A kernel with its bindings, ready to record.
@@ -60,11 +52,10 @@ impl Context {
 
     /// Binds `resources` to `kernel`, in the order that its shader declared them.
     pub(crate) fn bind(&self, kernel: &Kernel, resources: &[Resource<'_>]) -> Result<Dispatch> {
-        let integers = |size| Ok(Window::new(&self.shared.integers, 0, size));
         let mut resources = resources.iter();
         let mut immediates = vec![0; kernel.immediate_bytes as usize];
         let mut next = |slot: &Slot| match slot {
-            Slot::Digit => Some(integers(4)),
+            Slot::Digit => Some(Ok(Window::new(&self.shared.integers, 0, 4))),
             _ => match (slot, resources.next()?) {
                 (Slot::Immediate, Resource::Uniform(bytes)) => {
                     immediates[SCALAR_BYTES as usize..][..bytes.len()].copy_from_slice(bytes);
@@ -72,7 +63,6 @@ impl Context {
                 }
                 (_, Resource::Uniform(bytes)) => Some(self.uniform(bytes)),
                 (_, Resource::Window(window)) => Some(Ok((*window).clone())),
-                (_, Resource::Absent) => Some(integers(16)),
             },
         };
         let bindings = self.create(|| {
@@ -103,8 +93,9 @@ impl Context {
 impl Kernel {
     fn new(device: &wgpu::Device, shader: &Shader, source: &str) -> Self {
         let label = Some(shader.label);
+        let slots: Vec<_> = shader.slots().map(|(slot, _)| *slot).collect();
         let entries: Vec<_> =
-            (0..).zip(shader.slots.iter().filter_map(binding_type)).map(layout_entry).collect();
+            (0..).zip(slots.iter().filter_map(binding_type)).map(layout_entry).collect();
         let layout = device.create_bind_group_layout(&wgpu::BindGroupLayoutDescriptor {
             label,
             entries: &entries,
@@ -139,12 +130,7 @@ impl Kernel {
             },
             cache: None,
         });
-        Self {
-            pipeline,
-            layout,
-            slots: shader.slots.clone(),
-            immediate_bytes: shader.immediate_bytes,
-        }
+        Self { pipeline, layout, slots, immediate_bytes: shader.immediate_bytes }
     }
 }
 

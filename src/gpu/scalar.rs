@@ -22,11 +22,7 @@ pub(super) fn table(device: &wgpu::Device) -> Result<wgpu::Buffer> {
     for (value, entry) in (0u32..).zip(contents.chunks_mut(STRIDE as usize)) {
         entry[..4].copy_from_slice(&value.to_le_bytes());
     }
-    filled_buffer(
-        device,
-        &contents,
-        BufferUsages::UNIFORM | BufferUsages::STORAGE | BufferUsages::COPY_SRC,
-    )
+    filled_buffer(device, &contents, BufferUsages::UNIFORM | BufferUsages::COPY_SRC)
 }
 
 /// The table offsets of the digits of `value`, lowest first. It is at most [`MAX_SCALAR`].

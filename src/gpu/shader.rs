@@ -15,7 +15,7 @@ pub(crate) use wgsl;
 /// Immediates start with room for this many bytes of scalars.
 pub(super) const SCALAR_BYTES: u32 = 16;
 
-/// What a shader declared. Those that are bindings are numbered in order, in group 0.
+/// What a shader declared. Those that are bindings are numbered in group 0, as `Shader::slots` lists them.
 #[derive(Clone, Copy, Debug)]
 pub(super) enum Slot {
     /// A uniform struct of this many bytes.
@@ -64,12 +64,13 @@ impl Literal for [u32; 4] {
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Shader {
     pub(super) label: &'static str,
-    pub(super) slots: Vec<Slot>,
     /// Bytes of immediates in use.
     pub(super) immediate_bytes: u32,
     /// Whether naga adds its checks to indices and divisions.
     pub(super) clamped: bool,
     immediate_limit: u32,
+    /// Each with its WGSL declaration, if it is a binding.
+    slots: Vec<(Slot, Option<String>)>,
     /// The name and type of the struct among the immediates.
     immediate: Option<(String, String)>,
     scalars: u32,
@@ -130,7 +131,7 @@ impl Shader {
         if self.immediate.is_some() || end > self.immediate_limit {
             return self.binding(Slot::Uniform(size_of::<T>() as u64), "uniform", name, ty);
         }
-        self.slots.push(Slot::Immediate);
+        self.slots.push((Slot::Immediate, None));
         (self.immediate, self.immediate_bytes) = (Some((name.to_owned(), ty.to_owned())), end);
         self
     }
@@ -234,6 +235,10 @@ impl Shader {
     pub fn source(&self) -> String {
         let mut files = self.files.join("\n");
         let mut header = self.header.clone();
+        let bindings = self.slots().filter_map(|(_, declaration)| declaration.as_ref());
+        for (index, declaration) in bindings.enumerate() {
+            header += &format!("@group(0) @binding({index}) {declaration};\n");
+        }
         if self.immediate_bytes > 0 {
             let mut member = String::new();
             if let Some((name, ty)) = &self.immediate {
@@ -246,10 +251,17 @@ impl Shader {
         format!("{header}\n{files}")
     }
 
+    /// The slots in order of declaration, except that digits come last. With digits ahead of a
+    /// struct, Mesa 22's software driver can crash as it inlines uniforms, by reading buffer -1.
+    pub(super) fn slots(&self) -> impl Iterator<Item = &(Slot, Option<String>)> {
+        let is_digit = |(slot, _): &&(Slot, _)| matches!(slot, Slot::Digit);
+        let others = self.slots.iter().filter(move |slot| !is_digit(slot));
+        others.chain(self.slots.iter().filter(is_digit))
+    }
+
     fn binding(&mut self, slot: Slot, space: &str, name: &str, ty: &str) -> &mut Self {
-        let index = self.slots.iter().filter(|slot| !matches!(slot, Slot::Immediate)).count();
-        self.slots.push(slot);
-        self.line(&format!("@group(0) @binding({index}) var<{space}> {name}: {ty};"))
+        self.slots.push((slot, Some(format!("var<{space}> {name}: {ty}"))));
+        self
     }
 
     fn line(&mut self, text: &str) -> &mut Self {

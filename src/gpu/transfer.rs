@@ -4,11 +4,13 @@ use bytemuck::Pod;
 use wgpu::BufferUsages;
 
 use super::{Context, Region, Resource, Window, begin_pass, probe, scalar};
-use crate::error::{ensure_multiple, ensure_range};
+use crate::error::{ensure_bytes, ensure_multiple, ensure_range, zeros};
 use crate::{Error, Result};
 
 /// The most bytes staged at once. A failed staging allocation loses the device, so they stay small.
 const PIECE: u64 = 32 << 20;
+/// The most buffers in one allocation: a terabyte at WebGPU's default limits.
+const MAX_BUFFERS: u64 = 4096;
 
 impl Context {
     /// `bytes` of zeros on the GPU, which kernels can use and copies can read and write.
@@ -25,6 +27,7 @@ impl Context {
             ensure_range("the size of the rows between two cuts", cut, 1..=limit)?;
             limit / cut * cut
         };
+        ensure_range("the size of an allocation", bytes, 0..=step.saturating_mul(MAX_BUFFERS))?;
         let buffer = |start: u64| {
             let len = step.min(bytes - start);
             let usage = BufferUsages::STORAGE | BufferUsages::COPY_SRC | BufferUsages::COPY_DST;
@@ -45,7 +48,7 @@ impl Context {
     /// Copies move whole words: data that ends inside one is followed by up to three zero bytes.
     pub fn write<T: Pod>(&self, region: &Region, data: &[T]) -> Result<()> {
         let data: &[u8] = bytemuck::cast_slice(data);
-        crate::error::ensure_bytes("the region written to", region.len(), data.len() as u64)?;
+        ensure_bytes("the region written to", region.len(), data.len() as u64)?;
         region.check_usage("the region written to", BufferUsages::COPY_DST)?;
         let region = region.slice(0..data.len() as u64);
         region.placed().try_for_each(|(_, part)| {
@@ -78,7 +81,7 @@ impl Context {
     /// The contents of `region`, once all submitted work is done.
     pub async fn download<T: Pod>(&self, region: &Region) -> Result<Vec<T>> {
         ensure_multiple("the size of the region read", region.len(), size_of::<T>() as u64)?;
-        let mut values = bytemuck::zeroed_vec(region.len() as usize / size_of::<T>().max(1));
+        let mut values = zeros("the region read", region.len() / size_of::<T>().max(1) as u64)?;
         let mut rest: &mut [u8] = bytemuck::cast_slice_mut(&mut values);
         self.read(region, |piece| {
             let (head, tail) = std::mem::take(&mut rest).split_at_mut(piece.len());

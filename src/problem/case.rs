@@ -3,7 +3,7 @@
 use half::f16;
 
 use super::{AttentionData, AttentionDesc, Layout, MaskDesc, Operand};
-use crate::error::ensure;
+use crate::error::{ensure, zeros};
 use crate::gguf::{Model, Tensor, Value};
 use crate::{Error, Format, Result, cpu, gguf, sample};
 
@@ -43,24 +43,22 @@ impl AttentionCase {
         let mut rng = fastrand::Rng::with_seed(seed);
         let mut pool: Vec<u32> = (0..desc.paging.map_or(0, |paging| paging.pages)).collect();
         rng.shuffle(&mut pool);
+        let mut pages = zeros("the page table", desc.table_entries())?;
+        pages.iter_mut().zip(pool.iter().cycle()).for_each(|(entry, page)| *entry = *page);
         let v = desc.v_format.map(|format| sample_cache(format, desc.dv, &layout.v, rng.u64(..)));
         Ok(Self {
             desc: desc.clone(),
-            q: sample::normal(rng.u64(..), layout.q.bytes() as usize / 4, 2.0),
+            q: sample::into_normal(rng.u64(..), zeros("Q", layout.q.bytes() / 4)?, 2.0),
             k: sample_cache(desc.k_format, desc.dk, &layout.k, rng.u64(..))?,
             v: v.transpose()?.unwrap_or_default(),
-            mask: vec![f16::ZERO; layout.mask.map_or(0, |mask| mask.bytes() as usize / 2)],
+            mask: zeros("the mask", layout.mask.map_or(0, |mask| mask.bytes() / 2))?,
             sinks: sample::normal(
                 rng.u64(..),
                 if desc.sinks { desc.heads as usize } else { 0 },
                 4.0,
             ),
             lengths: vec![desc.keys; if desc.lengths { desc.sequences as usize } else { 0 }],
-            pages: pool
-                .into_iter()
-                .cycle()
-                .take(desc.table_len() as usize * desc.sequences as usize)
-                .collect(),
+            pages,
             expected: None,
         })
     }
@@ -147,7 +145,8 @@ fn sample_cache(format: Format, len: u32, operand: &Operand, seed: u64) -> Resul
         .iter()
         .fold(u64::from(len), |all, count| all.saturating_mul((*count).into()));
     let packed = sample::blocks(format, seed, elements)?;
-    let mut bytes = vec![0xFF; operand.bytes() as usize];
+    let mut bytes = zeros(operand.name, operand.bytes())?;
+    bytes.fill(0xFF);
     let indices = (0..sequences)
         .flat_map(|s| (0..heads).flat_map(move |h| (0..rows).map(move |r| [r, h, s])));
     for (index, row) in indices.zip(packed.chunks(operand.row_bytes as usize)) {

@@ -51,7 +51,7 @@ impl AttentionData<'_> {
         let sequences = u64::from(desc.sequences);
         ensure_length("sinks", self.sinks.len(), u64::from(desc.sinks) * u64::from(desc.heads))?;
         ensure_length("lengths", self.lengths.len(), u64::from(desc.lengths) * sequences)?;
-        ensure_length("the page table", self.pages.len(), u64::from(desc.table_len()) * sequences)
+        ensure_length("the page table", self.pages.len(), desc.table_entries())
     }
 }
 

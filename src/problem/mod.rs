@@ -201,6 +201,11 @@ impl AttentionDesc {
     pub(crate) fn table_len(&self) -> u32 {
         self.paging.map_or(0, |paging| self.keys.div_ceil(paging.page_len))
     }
+
+    /// Entries in all sequences' page tables.
+    pub(crate) fn table_entries(&self) -> u64 {
+        u64::from(self.table_len()) * u64::from(self.sequences)
+    }
 }
 
 impl Strides {

@@ -9,12 +9,12 @@ mod k_quant;
 mod lattice;
 mod uniform;
 
-use crate::error::{ensure_length, ensure_multiple};
+use crate::error::{ensure_length, ensure_multiple, zeros};
 use crate::{Format, Result};
 
 /// Decodes whole blocks of `format` to f32, bit-equal to ggml.
 pub fn dequantize(format: Format, bytes: &[u8]) -> Result<Vec<f32>> {
-    let mut values = vec![0.0; element_count(format, bytes)? as usize];
+    let mut values = zeros("the decoded values", element_count(format, bytes)?)?;
     dequantize_into(format, bytes, &mut values)?;
     Ok(values)
 }

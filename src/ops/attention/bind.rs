@@ -194,7 +194,7 @@ impl<'a> Binder<'a> {
             lse: optional("the log-sum-exp", desc.log_sum_exp.then_some(&layout.lse), log_sum_exp)?,
             sinks: table("sinks", sinks, u64::from(desc.sinks) * u64::from(desc.heads))?,
             lengths: table("lengths", lengths, u64::from(desc.lengths) * sequences)?,
-            pages: table("the page table", pages, u64::from(desc.table_len()) * sequences)?,
+            pages: table("the page table", pages, desc.table_entries())?,
         })
     }
 

@@ -127,6 +127,7 @@ impl Attention {
         keys: u32,
         knobs: &Knobs,
     ) -> Result<Choice> {
+        capabilities.check()?;
         desc.validate()?;
         choose::choose(capabilities, desc, desc.visible_keys(keys), knobs)
     }
@@ -137,6 +138,7 @@ impl Attention {
         desc: &AttentionDesc,
         config: &Config,
     ) -> Result<String> {
+        capabilities.check()?;
         Ok(shader::assemble(capabilities, desc, &Layout::new(desc)?, config)?.source())
     }
 }

@@ -49,7 +49,6 @@ pub(super) fn shader(capabilities: &Capabilities, format: Format, sources: u32) 
         .constant("THREADS", capabilities.threads(THREADS))
         .constant("SOURCES", sources)
         .constant("NOWHERE", NOWHERE)
-        // Mesa 22's software driver crashes if this struct comes after the scalar's digits.
         .uniform::<Piece>("piece", "Piece")
         .scalar("row_count")
         .input("first", "vec4<f32>", 16)

@@ -156,7 +156,8 @@ impl BoundMatvec {
 
 impl Context {
     /// Multiplies a matrix of `rows` rows of `columns` weights by each vector in `x`, on the GPU.
-    /// The arguments and the result are those of [`cpu::matvec`](crate::cpu::matvec).
+    /// The arguments and the result are those of [`cpu::matvec`](crate::cpu::matvec), with from 1 to
+    /// [`Matvec::MAX_VECTORS`] vectors.
     pub async fn matvec(
         &self,
         format: Format,

@@ -2,6 +2,7 @@
 
 mod creations;
 mod growth;
+mod leaks;
 mod paging;
 mod refusals;
 mod rig;
