@@ -157,7 +157,8 @@ impl Shader {
         element: &str,
     ) -> &mut Self {
         self.constant(flag, present);
-        if present { self.input(name, element, 4) } else { self.stand_in(name, element) }
+        // Tint takes whatever is read from a private variable to differ between threads.
+        if present { self.input(name, element, 4) } else { self.stand_in("const", name, element) }
     }
 
     /// [`Self::optional_input`] for an output.
@@ -169,12 +170,16 @@ impl Shader {
         element: &str,
     ) -> &mut Self {
         self.constant(flag, present);
-        if present { self.output(name, element, 4) } else { self.stand_in(name, element) }
+        if present {
+            self.output(name, element, 4)
+        } else {
+            self.stand_in("var<private>", name, element)
+        }
     }
 
     /// Lets code that never runs name an absent binding.
-    fn stand_in(&mut self, name: &str, element: &str) -> &mut Self {
-        self.line(&format!("var<private> {name}: array<{element}, 1>;"))
+    fn stand_in(&mut self, kind: &str, name: &str, element: &str) -> &mut Self {
+        self.line(&format!("{kind} {name} = array<{element}, 1>();"))
     }
 
     /// Declares `fn name() -> u32`, which gives a number that is passed when recording.
