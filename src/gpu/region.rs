@@ -73,6 +73,26 @@ impl Region {
         self.parts.iter().map(|part| part.buffer.slice(part.offset..part.offset + part.len))
     }
 
+    /// This region as a storage binding, for a shader of your own.
+    ///
+    /// Fails unless it lies in one buffer, at an offset and of a size that the device can bind.
+    pub fn binding(&self, capabilities: &Capabilities) -> Result<wgpu::BindingResource<'_>> {
+        let what = "a region bound whole";
+        let limit = capabilities.binding_bytes();
+        if self.len() > limit {
+            return Err(Error::DeviceLimit { what: "a binding's size", needed: self.len(), limit });
+        }
+        let [Part { buffer, offset, len }] = &self.parts[..] else {
+            let value = format!("in {} slices", self.parts.len());
+            return Err(Error::Invalid { what, value, rule: "must be one slice of one buffer" });
+        };
+        self.check_usage(what, wgpu::BufferUsages::STORAGE)?;
+        let alignment = capabilities.limits.min_storage_buffer_offset_alignment;
+        ensure_multiple("a binding's offset", *offset, alignment)?;
+        let size = wgpu::BufferSize::new(len.next_multiple_of(4));
+        Ok(wgpu::BindingResource::Buffer(wgpu::BufferBinding { buffer, offset: *offset, size }))
+    }
+
     /// The part of this region that lies in `bytes`.
     pub fn slice(&self, bytes: Range<u64>) -> Self {
         let clip = |(start, part): (u64, &Part)| {

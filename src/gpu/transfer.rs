@@ -164,6 +164,18 @@ impl Context {
         Ok(())
     }
 
+    /// Submits pending writes, and waits for them and for all other submitted work.
+    ///
+    /// That frees the staging copies of [`Context::write`]. A browser cannot wait there, so call
+    /// this between the slices of a large upload.
+    pub async fn finish(&self) -> Result<()> {
+        self.catch(|| self.queue().submit([]))?;
+        let (sender, receiver) = futures_channel::oneshot::channel();
+        self.queue().on_submitted_work_done(move || _ = sender.send(()));
+        self.wait()?;
+        receiver.await.map_err(lost)
+    }
+
     /// [`Context::run`], for code that is not async.
     #[cfg(not(target_family = "wasm"))]
     pub fn run_blocking(

@@ -47,3 +47,26 @@ fn reading_a_buffer_that_cannot_be_copied_is_an_error() {
     let error = context.download_blocking::<u8>(&Region::from(&buffer)).unwrap_err();
     assert!(matches!(error, Error::MissingUsage { .. }), "{error}");
 }
+
+#[test]
+fn only_what_one_binding_holds_can_be_bound_whole() {
+    let context = device::cramped();
+    let (region, capabilities) = (context.allocate(300 << 10, 4).unwrap(), context.capabilities());
+    let part = region.slice(512..522);
+    let Ok(wgpu::BindingResource::Buffer(binding)) = part.binding(capabilities) else { panic!() };
+    assert_eq!((binding.offset, binding.size.map(u64::from)), (512, Some(12)));
+    for bytes in [0..0, 32..64, 0..65 << 10, 255 << 10..257 << 10] {
+        assert!(region.slice(bytes.clone()).binding(capabilities).is_err(), "{bytes:?}");
+    }
+}
+
+#[test]
+fn finishing_waits_for_what_was_submitted() {
+    let context = device::portable();
+    let (sender, receiver) = std::sync::mpsc::channel();
+    context.upload(&[1u32; 1024], 4).unwrap();
+    context.queue().submit([]);
+    context.queue().on_submitted_work_done(move || sender.send(()).unwrap());
+    pollster::block_on(context.finish()).unwrap();
+    receiver.try_recv().unwrap();
+}
