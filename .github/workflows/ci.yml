@@ -33,6 +33,7 @@ jobs:
           7z x dxc_*.zip -odxc
           cygpath --windows "$PWD/dxc/bin/x64" >>"$GITHUB_PATH"
       - run: scripts/test
+      - run: scripts/test --package wgquant-model --package wgquant-chat
       - name: Report on the adapter
         if: ${{ !cancelled() }}
         run: cargo run --locked -- check --json

@@ -1,0 +1,118 @@
+#!/usr/bin/env python3
+"""Build and serve the web demo, and use it in headless Chromium.
+
+It needs `chromium` on the PATH and Python's `playwright`. It leaves target/web/screenshot.png.
+"""
+
+import json
+import shutil
+import subprocess
+import time
+from pathlib import Path
+
+from playwright.sync_api import Page, Playwright, expect, sync_playwright
+
+ROOT = Path(__file__).resolve().parents[2]
+TINY = ROOT / "examples/model/tests/data/tiny.gguf"
+QUESTIONS = ["What is <b>this</b>?", "And then?"]
+TOKENS = 12
+
+
+def cargo_run(package: str, *arguments: str | Path) -> list[str | Path]:
+    return ["cargo", "run", "--locked", "--package", package, "--", *arguments]
+
+
+def open_page(playwright: Playwright, url: str, *flags: str) -> tuple[Page, list[str]]:
+    """The page, and a list that gathers its errors and warnings. WebGPU's are warnings."""
+    chromium = shutil.which("chromium")
+    assert chromium, "chromium is not on the PATH"
+    browser = playwright.chromium.launch(executable_path=chromium, args=flags)
+    page = browser.new_page(viewport={"width": 1200, "height": 1000})
+    page.set_default_timeout(600_000)
+    problems: list[str] = []
+    page.on("pageerror", lambda error: problems.append(str(error)))
+    page.on(
+        "console", lambda m: problems.append(m.text) if m.type in ("error", "warning") else None
+    )
+    page.goto(url)
+    return page, problems
+
+
+def outcome(page: Page, status: str, state: str = "passed") -> str:
+    """Waits for the job that reports in the element `status`, which must end in `state`."""
+    start = time.monotonic()
+    ended = f"#{status}:is([data-state=passed], [data-state=failed])"
+    element = page.locator(ended)
+    element.wait_for(state="attached")
+    text = element.text_content() or ""
+    print(f"{status} ({time.monotonic() - start:.0f} s): {text}", flush=True)
+    assert element.get_attribute("data-state") == state
+    return text
+
+
+def desktop_tokens() -> list[list[int]]:
+    command = cargo_run("wgquant-chat", TINY, "--greedy", "--ids", "--tokens", str(TOKENS))
+    lines = subprocess.check_output(command, cwd=ROOT, input="\n".join(QUESTIONS), text=True)
+    return [json.loads(line) for line in lines.splitlines()]
+
+
+def test_chat(page: Page) -> None:
+    page.set_input_files("#model", ROOT / "LICENSE")
+    assert "GGUF" in outcome(page, "model-status", "failed")
+    expect(page.locator("#send")).to_be_disabled()
+
+    page.set_input_files("#model", TINY)
+    outcome(page, "model-status")
+    page.check("#greedy")
+    page.fill("#limit", str(TOKENS))
+    for question, expected in zip(QUESTIONS, desktop_tokens(), strict=True):
+        page.fill("#question", question)
+        page.click("#send")
+        outcome(page, "chat-status")
+        tokens = page.locator("#turns .model").last.get_attribute("data-tokens")
+        assert len(expected) == TOKENS and json.loads(f"[{tokens}]") == expected, (tokens, expected)
+    expect(page.locator("#turns .user")).to_have_text(QUESTIONS)
+
+    page.fill("#question", "far too long " * 50)
+    page.click("#send")
+    assert "the context holds 128" in outcome(page, "chat-status", "failed")
+
+
+def test_page(playwright: Playwright, url: str) -> None:
+    page, problems = open_page(playwright, url, "--enable-unsafe-webgpu")
+    try:
+        outcome(page, "status")
+        expect(page.locator("#adapter")).to_contain_text("Kernel tier")
+        for job in ("compile", "check", "bench"):
+            page.click(f"#{job}")
+            outcome(page, f"{job}-status")
+        expect(page.locator("#charts .bar")).to_have_count(8)
+        test_chat(page)
+    finally:
+        print(*problems, sep="\n")
+        page.screenshot(path=ROOT / "target/web/screenshot.png", full_page=True)
+    assert not problems
+
+
+def test_without_webgpu(playwright: Playwright, url: str) -> None:
+    page, _ = open_page(playwright, url, "--disable-gpu")
+    assert "no WebGPU" in outcome(page, "status", "failed")
+    expect(page.locator("main")).to_be_hidden()
+
+
+def main() -> None:
+    command = cargo_run("wgquant-web", "--port", "0")
+    with subprocess.Popen(command, cwd=ROOT, stdout=subprocess.PIPE, text=True) as server:
+        try:
+            assert server.stdout
+            announcement = server.stdout.readline()
+            assert announcement.startswith("Serving "), "the server did not start"
+            with sync_playwright() as playwright:
+                for test in (test_without_webgpu, test_page):
+                    test(playwright, announcement.split()[1])
+        finally:
+            server.terminate()
+
+
+if __name__ == "__main__":
+    main()
