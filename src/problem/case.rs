@@ -97,7 +97,7 @@ impl AttentionCase {
         let bytes = |name: &'static str, format: Format, shape: [u32; 4]| -> Result<_, CaseError> {
             let Some(tensor) = optional(name) else { return Ok(Vec::new()) };
             let found = (tensor.format()?, dims(tensor)?);
-            let mismatch = format_args!("{} {:?}, not {format} {shape:?}", found.0, found.1);
+            let mismatch = format!("{} {:?}, not {format} {shape:?}", found.0, found.1);
             ensure(found == (format, shape), name, mismatch, "the tensors of a case must agree")?;
             Ok(model.read(tensor)?)
         };

@@ -53,7 +53,7 @@ impl Operand {
             ensure(stride % step == 0, name, format_args!("strided by {stride} bytes"), rule)?;
         }
         let operand = Self { name, row_bytes, counts, strides };
-        let size = format_args!("{counts:?} rows with strides of {strides:?} bytes");
+        let size = format!("{counts:?} rows with strides of {strides:?} bytes");
         ensure(operand.bytes() <= MAX_BYTES, name, size, "an operand spans 2^48 bytes at most")?;
         Ok(operand)
     }
