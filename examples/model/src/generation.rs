@@ -9,6 +9,9 @@ use wgquant::wgpu;
 use crate::sampler::NO_TOKEN;
 use crate::{Llama, Sampling};
 
+/// The step that is waited for, and one that keeps the GPU busy meanwhile.
+const UNDER_WAY: usize = 2;
+
 /// The tokens that follow a prompt. Drop it to stop.
 pub struct Generation<'a> {
     model: &'a mut Llama,
@@ -50,9 +53,7 @@ impl Llama {
 impl Generation<'_> {
     /// The next token, or `None` at the limit.
     pub async fn next(&mut self) -> Result<Option<u32>> {
-        // A software driver would run the step ahead on the cores that the caller needs.
-        let steps = if self.model.context.capabilities().software { 1 } else { 2 };
-        while self.remaining > 0 && self.under_way.len() < steps {
+        while self.remaining > 0 && self.under_way.len() < UNDER_WAY {
             self.submit()?;
         }
         let Some(Pending { token, submission, mapped }) = self.under_way.pop_front() else {
