@@ -5,6 +5,7 @@ use bytemuck::{Pod, Zeroable};
 use super::cuts::{self, HEADS, Part, QUERIES};
 use crate::error::{ensure, ensure_multiple, ensure_range};
 use crate::gpu::{Dispatch, Kernel, Resource, Shader, Window, begin_pass, wgsl};
+use crate::ops::rows::{Rows, cut};
 use crate::{AttentionDesc, Capabilities, Context, KernelSource, Region, Result, Tier};
 
 /// Partials that a thread loads before it uses any.
@@ -278,18 +279,14 @@ impl Merge {
             ("the second log-sum-exp", &second.log_sum_exp, 4),
             ("the output", &out.values, row_bytes),
             ("the merged log-sum-exp", &out.log_sum_exp, 4),
-        ];
-        for (index, (what, region, bytes)) in operands.into_iter().enumerate() {
-            region.check(what, u64::from(desc.rows) * bytes, bytes.min(16) as u32)?;
-            if index >= 4 {
-                region.check_apart(
-                    what,
-                    operands[..index]
-                        .iter()
-                        .map(|(what, region, _)| (*what, *region))
-                        .chain([("sinks", sinks)]),
-                )?;
-            }
+        ]
+        .map(|(what, region, len)| {
+            Rows::packed(capabilities, what, region, len, len.min(16) as u32)
+        });
+        operands.iter().try_for_each(|operand| operand.check(desc.rows))?;
+        for (index, output) in operands.iter().enumerate().skip(4) {
+            output.check_apart(operands[..index].iter().copied())?;
+            output.region.check_apart(output.what, [("sinks", sinks)])?;
         }
         ensure(
             desc.sink_heads.is_some() || sinks.is_empty(),
@@ -305,25 +302,18 @@ impl Merge {
         let most_rows = capabilities.max_workgroups() * u64::from(Shape::threads(capabilities))
             / u64::from(desc.dv / 4);
         let mut parts = Vec::new();
-        let mut start = 0;
-        while start < u64::from(desc.rows) {
-            let reaches = operands
-                .iter()
-                .map(|(_, region, bytes)| region.reach(capabilities, start * bytes) / bytes);
-            let rows = reaches.fold(most_rows.min(u64::from(desc.rows) - start), u64::min).max(1);
-            let window = |(what, region, bytes): &(&'static str, &Region, u64)| {
-                region.window(capabilities, what, start * bytes..(start + rows) * bytes)
-            };
-            let windows = operands.iter().map(window).collect::<Result<Vec<_>>>()?;
+        for rows in cut(operands, desc.rows, most_rows)? {
+            let windows = operands.iter().map(|operand| operand.window(&rows));
+            let windows = windows.collect::<Result<Vec<_>>>()?;
             let bases = |at: usize| [windows[at].skip / 16, windows[at + 1].skip / 4];
             let sink_heads = desc.sink_heads.unwrap_or(1);
             let params = Params {
-                rows: rows as u32,
-                heads: rows as u32,
+                rows: rows.len() as u32,
+                heads: rows.len() as u32,
                 queries: 1,
                 first: bases(0),
                 second: bases(2),
-                first_head: start as u32 % sink_heads,
+                first_head: rows.start % sink_heads,
                 sink_heads,
                 ..Params::default()
             };
@@ -335,7 +325,6 @@ impl Merge {
                 target,
                 &Vec::from_iter(&windows[..4]),
             )?);
-            start += rows;
         }
         Ok(BoundMerge { parts })
     }

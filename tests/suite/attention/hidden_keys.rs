@@ -88,6 +88,15 @@ fn a_fully_masked_row_is_zeros_beside_a_visible_one() {
 }
 
 #[test]
+fn the_one_visible_key_of_many_gives_its_own_values() {
+    let mut case = masked(AttentionDesc::new(1, 1, 64, 4096, Format::F16));
+    case.mask[..4095].fill(f16::NEG_INFINITY);
+    let last_row = cpu::dequantize(Format::F16, &case.v[4095 * 128..]).unwrap();
+    assert_eq!(reference(&case).values, last_row);
+    check(&case);
+}
+
+#[test]
 fn a_sink_counts_once_however_the_keys_are_split() {
     let mut case =
         masked(AttentionDesc { sinks: true, ..AttentionDesc::new(1, 1, 64, 4096, Format::F16) });
