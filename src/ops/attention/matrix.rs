@@ -74,7 +74,9 @@ pub(super) fn candidates(
     };
     let resident = |config: &Config| shader::resident(capabilities, desc, config);
     // Long tiles spread the cost of barriers, but one workgroup must be able to work while another waits.
-    let long = widest <= 64 || (coded && keys >= LONG_CACHE && resident(&config(4 * side)) >= 2);
+    // Narrow rows need them to keep enough loads in flight.
+    let narrow = widest <= if coded { 64 } else { 96 };
+    let long = narrow || (coded && keys >= LONG_CACHE && resident(&config(4 * side)) >= 2);
     let tiles = halving(knobs.tile, side * if long { 4 } else { 2 }, side);
     let with_workgroups = |config: Config| {
         // Registers allow three workgroups at most. Two saturate the memory of an F16 cache, and
