@@ -3,7 +3,7 @@
 use std::io::Write;
 use std::path::PathBuf;
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
 use npyz::WriterBuilder;
 use wgquant::gguf::Model;
 use wgquant::tuning::Knobs;
@@ -32,6 +32,8 @@ pub fn run(args: &Args) -> Result<()> {
     let case = AttentionCase::read(&model)
         .with_context(|| format!("{:?} is no attention case", args.case))?;
     let mut output = Output::create(&args.output, model.paths())?;
+    let is_npy = args.output.extension().is_some_and(|name| name.eq_ignore_ascii_case("npy"));
+    ensure!(is_npy, "{:?} must end in .npy, since the output is a NumPy file", args.output);
 
     let desc = &case.desc;
     let options = PlanOptions { knobs: args.knobs.unwrap_or_default(), min_keys: desc.keys };

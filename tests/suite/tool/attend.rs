@@ -35,6 +35,7 @@ fn a_failure_leaves_every_file_as_it_was() {
             "no attention case",
         ),
         (fails(wgquant(["attend", CASE, "--knobs", "ne=3", "-o"]).arg(&out)), "power of two"),
+        (fails(wgquant(["attend", CASE, "-o"]).arg(out.with_extension("csv"))), "must end in .npy"),
         (fails(wgquant(["attend"]).arg(&case).arg("-o").arg(&case)), "overwrite the input"),
     ];
     for (message, cause) in refusals {
