@@ -19,15 +19,6 @@ pub(crate) struct Kernel {
     immediate_bytes: u32,
 }
 
-/// What fills one binding. Scalars need none.
-#[derive(Clone, Copy)]
-pub(crate) enum Resource<'a> {
-    /// The bytes of a uniform struct.
-    Uniform(&'a [u8]),
-    /// Part of a buffer.
-    Window(&'a Window),
-}
-
 /// A kernel with its bindings, ready to record.
 #[derive(Clone, Debug)]
 pub(crate) struct Dispatch {
@@ -50,20 +41,24 @@ impl Context {
         Ok(kernel)
     }
 
-    /// Binds `resources` to `kernel`, in the order that its shader declared them.
-    pub(crate) fn bind(&self, kernel: &Kernel, resources: &[Resource<'_>]) -> Result<Dispatch> {
-        let mut resources = resources.iter();
+    /// Binds `kernel` to the bytes of its uniform struct, if it has one, and to a window for each
+    /// storage array, in the order that its shader declared them.
+    pub(crate) fn bind<'a>(
+        &self,
+        kernel: &Kernel,
+        uniform: &[u8],
+        windows: impl IntoIterator<Item = &'a Window>,
+    ) -> Result<Dispatch> {
+        let mut windows = windows.into_iter();
         let mut immediates = vec![0; kernel.immediate_bytes as usize];
         let mut next = |slot: &Slot| match slot {
             Slot::Digit => Some(Ok(Window::new(&self.shared.integers, 0, 4))),
-            _ => match (slot, resources.next()?) {
-                (Slot::Immediate, Resource::Uniform(bytes)) => {
-                    immediates[SCALAR_BYTES as usize..][..bytes.len()].copy_from_slice(bytes);
-                    None
-                }
-                (_, Resource::Uniform(bytes)) => Some(self.uniform(bytes)),
-                (_, Resource::Window(window)) => Some(Ok((*window).clone())),
-            },
+            Slot::Immediate => {
+                immediates[SCALAR_BYTES as usize..][..uniform.len()].copy_from_slice(uniform);
+                None
+            }
+            Slot::Uniform(_) => Some(self.uniform(uniform)),
+            Slot::Storage { .. } => windows.next().cloned().map(Ok),
         };
         let bindings = self.create(|| {
             let windows = kernel.slots.iter().filter_map(&mut next).collect::<Result<Vec<_>>>()?;

@@ -18,7 +18,7 @@ pub use open::Options;
 pub use region::Region;
 
 pub(crate) use decoder::{Source, staged_bytes};
-pub(crate) use kernel::{Dispatch, Kernel, Resource, begin_pass};
+pub(crate) use kernel::{Dispatch, Kernel, begin_pass};
 pub(crate) use probe::probes;
 pub(crate) use region::Window;
 pub(crate) use scalar::MAX_SCALAR;

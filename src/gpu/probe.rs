@@ -1,6 +1,6 @@
 //! Small kernels that show whether advertised features work.
 
-use super::{Capabilities, Context, Resource, Shader, Tier, wgsl};
+use super::{Capabilities, Context, Shader, Tier, wgsl};
 use crate::{Error, Result};
 
 const THREADS: u32 = 128;
@@ -105,7 +105,7 @@ async fn run(context: &Context, shader: Shader, words: u32) -> Result<Vec<u32>> 
     let shader = with_result(shader);
     let result = context.allocate(4 * u64::from(words), 4)?;
     let window = result.window(context.capabilities(), "the probe's result", 0..result.len())?;
-    let dispatch = context.bind(&context.compile(&shader)?, &[Resource::Window(&window)])?;
+    let dispatch = context.bind(&context.compile(&shader)?, &[], [&window])?;
     context
         .run(|pass| {
             dispatch.record(pass, [], [1; 3]);

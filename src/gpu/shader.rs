@@ -123,12 +123,12 @@ impl Shader {
         self.line(&format!("alias {name} = {ty};"))
     }
 
-    /// Passes a struct of the WGSL type `ty`, which `T` mirrors. wgpu refuses a `ty` larger than `T`.
+    /// Passes the one struct, of the WGSL type `ty`, which `T` mirrors. wgpu refuses a `ty` larger than `T`.
     ///
     /// It travels as immediates if there is room, so shaders must only name its fields: `name.field`.
     pub fn uniform<T>(&mut self, name: &str, ty: &str) -> &mut Self {
         let end = SCALAR_BYTES + (size_of::<T>() as u32).next_multiple_of(16);
-        if self.immediate.is_some() || end > self.immediate_limit {
+        if end > self.immediate_limit {
             return self.binding(Slot::Uniform(size_of::<T>() as u64), "uniform", name, ty);
         }
         self.slots.push((Slot::Immediate, None));

@@ -3,7 +3,7 @@
 use bytemuck::Pod;
 use wgpu::BufferUsages;
 
-use super::{Context, Region, Resource, Window, begin_pass, probe, scalar};
+use super::{Context, Region, Window, begin_pass, probe, scalar};
 use crate::error::{ensure_bytes, ensure_multiple, ensure_range, zeros};
 use crate::{Error, Result};
 
@@ -150,8 +150,7 @@ impl Context {
     ) -> Result<()> {
         let shader = probe::receipt(self.capabilities());
         let receipt = self.buffer(4, BufferUsages::STORAGE | BufferUsages::COPY_SRC)?;
-        let sign =
-            self.bind(&self.compile(&shader)?, &[Resource::Window(&Window::new(&receipt, 0, 4))])?;
+        let sign = self.bind(&self.compile(&shader)?, &[], [&Window::new(&receipt, 0, 4)])?;
         self.submit(|encoder| {
             let mut pass = begin_pass(encoder);
             record(&mut pass)?;

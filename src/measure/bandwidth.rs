@@ -1,7 +1,7 @@
 //! The device's memory bandwidth, as a shader sees it.
 
 use super::{Timer, rotation, sampled};
-use crate::gpu::{Resource, Shader, wgsl};
+use crate::gpu::{Shader, wgsl};
 use crate::{Capabilities, Context, Format, Result, Tier};
 
 /// Lines of 16 bytes that a thread moves.
@@ -38,7 +38,7 @@ impl Timer {
                 sampled(context, Format::F32, seed.into(), workgroups as u32, share / 4)?;
             let from = from.window(capabilities, "the source", 0..bytes)?;
             let to = context.allocate(bytes, 16)?.window(capabilities, "the copy", 0..bytes)?;
-            context.bind(&kernel, &[Resource::Window(&from), Resource::Window(&to)])
+            context.bind(&kernel, &[], [&from, &to])
         };
         let pairs = if bytes == wanted { 1 } else { rotation(context, 2 * bytes) };
         let copies = (0..pairs).map(copy).collect::<Result<Vec<_>>>()?;

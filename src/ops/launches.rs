@@ -2,7 +2,7 @@
 
 use bytemuck::Pod;
 
-use crate::gpu::{Dispatch, Kernel, Resource, Window};
+use crate::gpu::{Dispatch, Kernel, Window};
 use crate::{Context, Region, Result};
 
 #[derive(Clone, Debug, Default)]
@@ -14,13 +14,13 @@ impl Launches {
         &mut self,
         context: &Context,
         kernel: &Kernel,
-        uniform: &'a impl Pod,
+        uniform: &impl Pod,
         windows: impl IntoIterator<Item = Option<&'a Window>>,
         workgroups: u64,
     ) -> Result<()> {
-        let mut resources = vec![Resource::Uniform(bytemuck::bytes_of(uniform))];
-        resources.extend(windows.into_iter().flatten().map(Resource::Window));
-        self.0.push((context.bind(kernel, &resources)?, context.capabilities().grid(workgroups)?));
+        let windows = windows.into_iter().flatten();
+        let dispatch = context.bind(kernel, bytemuck::bytes_of(uniform), windows)?;
+        self.0.push((dispatch, context.capabilities().grid(workgroups)?));
         Ok(())
     }
 

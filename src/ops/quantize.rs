@@ -7,7 +7,7 @@ use bytemuck::{Pod, Zeroable};
 use super::rows::{Rows, cut, ensure_indices, flat_shape, row_bytes};
 use crate::error::{ensure_multiple, ensure_range};
 use crate::format::codebook::IQ4_VALUES;
-use crate::gpu::{Dispatch, Kernel, MAX_SCALAR, Resource, Shader, begin_pass, wgsl};
+use crate::gpu::{Dispatch, Kernel, MAX_SCALAR, Shader, begin_pass, wgsl};
 use crate::{Capabilities, Context, Format, Region, Result, Tier};
 
 /// Few threads a workgroup, so that one token's blocks spread over several compute units.
@@ -211,10 +211,9 @@ impl Quantize {
                     destination_skip: destination.skip,
                     stride: self.stride as u32,
                 };
-                let mut resources = vec![Resource::Uniform(bytemuck::bytes_of(&piece))];
-                resources.extend([&source, &destination].map(Resource::Window));
-                resources.extend(indices.iter().map(Resource::Window));
-                let dispatch = self.context.bind(&self.kernel, &resources)?;
+                let windows = [&source, &destination].into_iter().chain(&indices);
+                let dispatch =
+                    self.context.bind(&self.kernel, bytemuck::bytes_of(&piece), windows)?;
                 launches.push(Launch { dispatch, source: from.clone(), destination: to.clone() });
             }
         }

@@ -8,7 +8,7 @@ use super::params::{Params, Strided, head_groups, row_groups};
 use super::record::{BoundJob, BoundStage, Splitting};
 use super::{Attention, BoundAttention, Stage, shader};
 use crate::error::ensure;
-use crate::gpu::{Dispatch, Resource, Window};
+use crate::gpu::{Dispatch, Window};
 use crate::{Region, Result};
 
 /// The operands of an attention call on the GPU, laid out as its descriptor says.
@@ -301,10 +301,6 @@ impl<'a> Binder<'a> {
         ];
         let windows =
             [&q.0, &k.0, &v.0].into_iter().chain(outputs).chain(optional.into_iter().flatten());
-        let uniform = Resource::Uniform(bytemuck::bytes_of(&params));
-        self.plan.context.bind(
-            &stage.kernel,
-            &[uniform].into_iter().chain(windows.map(Resource::Window)).collect::<Vec<_>>(),
-        )
+        self.plan.context.bind(&stage.kernel, bytemuck::bytes_of(&params), windows)
     }
 }

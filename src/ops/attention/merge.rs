@@ -4,7 +4,7 @@ use bytemuck::{Pod, Zeroable};
 
 use super::cuts::{self, HEADS, Part, QUERIES};
 use crate::error::{ensure, ensure_multiple, ensure_range};
-use crate::gpu::{Dispatch, Kernel, Resource, Shader, Window, begin_pass, wgsl};
+use crate::gpu::{Dispatch, Kernel, Shader, Window, begin_pass, wgsl};
 use crate::ops::rows::{Rows, cut};
 use crate::{AttentionDesc, Capabilities, Context, KernelSource, Region, Result, Tier};
 
@@ -140,14 +140,12 @@ impl Shape {
             .into_iter()
             .flatten()
             .chain(partials.iter().copied());
-        let uniform = Resource::Uniform(bytemuck::bytes_of(&params));
-        let resources: Vec<_> =
-            [uniform].into_iter().chain(windows.map(Resource::Window)).collect();
         let capabilities = context.capabilities();
         let columns = Self::threads(capabilities) / self.lanes;
         let grid = capabilities
             .grid((u64::from(params.rows) * u64::from(self.quads)).div_ceil(columns.into()))?;
-        Ok(BoundMergePart { dispatch: context.bind(kernel, &resources)?, grid })
+        let dispatch = context.bind(kernel, bytemuck::bytes_of(&params), windows)?;
+        Ok(BoundMergePart { dispatch, grid })
     }
 }
 

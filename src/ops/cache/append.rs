@@ -8,7 +8,7 @@ use super::KvCacheDesc;
 use super::desc::OCTET;
 use super::store::{self, Store};
 use super::tables::NOWHERE;
-use crate::gpu::{Dispatch, Resource, Shader, Window, wgsl};
+use crate::gpu::{Dispatch, Shader, Window, wgsl};
 use crate::ops::quantize::{THREADS, add_encoder};
 use crate::ops::rows::{Rows, cut};
 use crate::{Capabilities, Context, Format, Region, Result, Tier};
@@ -98,9 +98,9 @@ impl Append {
                     destination_rows: to.octets.len() as u32 * OCTET,
                     destination_skip: to.window.skip,
                 };
-                let mut resources = vec![Resource::Uniform(bytemuck::bytes_of(&piece))];
-                resources.extend([&first, &second, places, &to.window].map(Resource::Window));
-                launches.push((from.clone(), context.bind(&kernel, &resources)?));
+                let windows = [&first, &second, places, &to.window];
+                let dispatch = context.bind(&kernel, bytemuck::bytes_of(&piece), windows)?;
+                launches.push((from.clone(), dispatch));
             }
         }
         Ok(Self { store, launches })

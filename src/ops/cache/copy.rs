@@ -4,7 +4,7 @@ use bytemuck::{Pod, Zeroable};
 
 use super::desc::OCTET;
 use super::store::{self, Store};
-use crate::gpu::{Dispatch, Resource, Shader, Window, wgsl};
+use crate::gpu::{Dispatch, Shader, Window, wgsl};
 use crate::{Capabilities, Context, Error, Paging, Result, Tier};
 
 const THREADS: u32 = 256;
@@ -87,11 +87,7 @@ impl Spare {
                     octets: octets.len() as u32,
                     skip_lines: window.skip / 16,
                 };
-                let uniform = Resource::Uniform(bytemuck::bytes_of(&piece));
-                context.bind(
-                    &kernel,
-                    &[uniform, Resource::Window(window), Resource::Window(&self.window)],
-                )
+                context.bind(&kernel, bytemuck::bytes_of(&piece), [window, &self.window])
             };
             pieces.iter().map(bind).collect::<Result<_>>()
         };

@@ -8,7 +8,7 @@ use wgpu::BufferUsages;
 
 use super::KvCacheDesc;
 use super::pool::Grant;
-use crate::gpu::{Dispatch, MAX_SCALAR, Resource, Shader, Window, wgsl};
+use crate::gpu::{Dispatch, MAX_SCALAR, Shader, Window, wgsl};
 use crate::{Capabilities, Context, Error, Region, Result, Tier};
 
 /// The place of a token whose sequence sits a step out.
@@ -96,13 +96,9 @@ impl Tables {
         let buffer = context.buffer(needed, usage)?;
         let positions = context.buffer(4 * u64::from(places), usage)?;
         let windows = [&buffer, &positions].map(|buffer| Window::new(buffer, 0, buffer.size()));
-        let resources = [
-            Resource::Uniform(bytemuck::bytes_of(&shape)),
-            Resource::Window(&windows[0]),
-            Resource::Window(&windows[1]),
-        ];
+        let uniform = bytemuck::bytes_of(&shape);
         let [advance, set, fork] = shaders(capabilities)
-            .map(|shader| context.bind(&context.compile(&shader)?, &resources));
+            .map(|shader| context.bind(&context.compile(&shader)?, uniform, &windows));
         Ok(Self {
             shape,
             buffer,
