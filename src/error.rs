@@ -149,6 +149,19 @@ pub(crate) fn ensure(
     Ok(())
 }
 
+/// Requires what is `needed` to be within the device's `limit`.
+pub(crate) fn ensure_within(
+    what: &'static str,
+    needed: impl Into<u64>,
+    limit: impl Into<u64>,
+) -> Result<()> {
+    let (needed, limit) = (needed.into(), limit.into());
+    if needed > limit {
+        return Err(Error::DeviceLimit { what, needed, limit });
+    }
+    Ok(())
+}
+
 /// `len` zeros. Unlike `vec!`, it does not abort if a descriptor asks for more than there is.
 pub(crate) fn zeros<T: bytemuck::Zeroable>(what: &'static str, len: u64) -> Result<Vec<T>> {
     let values = usize::try_from(len).ok().and_then(|len| bytemuck::try_zeroed_vec(len).ok());

@@ -4,9 +4,15 @@ use std::fmt;
 use std::str::FromStr;
 use std::sync::Arc;
 
-use crate::error::{ensure, ensure_range};
+use crate::error::{ensure, ensure_range, ensure_within};
 use crate::tuning::{AppleGpu, Profile};
 use crate::{Error, Result};
+
+/// The multiprocessors that default rules assume, since wgpu does not tell how many there are. It is
+/// a large GPU's count: a small one loses little by working through several waves.
+pub(crate) const MULTIPROCESSORS: u32 = 132;
+/// The workgroup memory that a multiprocessor's workgroups share, as NVIDIA's Vulkan driver sets it.
+pub(crate) const MULTIPROCESSOR_BYTES: u32 = 48 << 10;
 
 /// Which optional GPU features kernels use. Every tier keeps the same numeric contract.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
@@ -149,14 +155,7 @@ impl Capabilities {
     /// `common/grid.wgsl` and ignores the excess.
     pub(crate) fn grid(&self, workgroups: u64) -> Result<[u32; 3]> {
         let axis = u64::from(self.limits.max_compute_workgroups_per_dimension);
-        let limit = self.max_workgroups();
-        if workgroups > limit {
-            return Err(Error::DeviceLimit {
-                what: "the workgroup count",
-                needed: workgroups,
-                limit,
-            });
-        }
+        ensure_within("the workgroup count", workgroups, self.max_workgroups())?;
         let z = workgroups.div_ceil(axis * axis).max(1);
         let y = workgroups.div_ceil(axis * z).max(1);
         Ok([workgroups.div_ceil(y * z) as u32, y as u32, z as u32])

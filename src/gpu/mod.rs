@@ -17,9 +17,11 @@ pub use context::Context;
 pub use open::Options;
 pub use region::Region;
 
+pub(crate) use capabilities::{MULTIPROCESSOR_BYTES, MULTIPROCESSORS};
 pub(crate) use decoder::{Source, staged_bytes};
 pub(crate) use kernel::{Dispatch, Kernel, begin_pass};
 pub(crate) use probe::probes;
 pub(crate) use region::Window;
 pub(crate) use scalar::MAX_SCALAR;
 pub(crate) use shader::{Shader, wgsl};
+pub(crate) use transfer::lost;

@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use super::Capabilities;
-use crate::error::{ensure_bytes, ensure_multiple};
+use crate::error::{ensure_bytes, ensure_multiple, ensure_within};
 use crate::{Error, Result};
 
 /// An operand's bytes: a buffer, a slice of one, or several of either end to end.
@@ -78,10 +78,7 @@ impl Region {
     /// Fails unless it lies in one buffer, at an offset and of a size that the device can bind.
     pub fn binding(&self, capabilities: &Capabilities) -> Result<wgpu::BindingResource<'_>> {
         let what = "a region bound whole";
-        let limit = capabilities.binding_bytes();
-        if self.len() > limit {
-            return Err(Error::DeviceLimit { what: "a binding's size", needed: self.len(), limit });
-        }
+        ensure_within("a binding's size", self.len(), capabilities.binding_bytes())?;
         let [Part { buffer, offset, len }] = &self.parts[..] else {
             let value = format!("in {} slices", self.parts.len());
             return Err(Error::Invalid { what, value, rule: "must be one slice of one buffer" });

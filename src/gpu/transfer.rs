@@ -225,6 +225,6 @@ impl Context {
     }
 }
 
-fn lost(cause: impl std::fmt::Display) -> Error {
+pub(crate) fn lost(cause: impl std::fmt::Display) -> Error {
     Error::DeviceLost(cause.to_string())
 }

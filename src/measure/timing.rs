@@ -5,8 +5,8 @@ use std::time::Duration;
 use web_time::Instant;
 
 use crate::error::ensure_range;
-use crate::gpu::begin_pass;
-use crate::{Context, Error, Result};
+use crate::gpu::{begin_pass, lost};
+use crate::{Context, Result};
 
 /// A chain is repeated within its pass until it spans this many steps of the clock.
 const CLOCK_STEPS: u32 = 50;
@@ -154,17 +154,16 @@ pub(super) async fn run_chain(
     let (recording, submitted) = submit_chain(context, len, record)?;
     let (sender, mut receiver) = futures_channel::oneshot::channel();
     context.queue().on_submitted_work_done(move || _ = sender.send(Instant::now()));
-    let lost = |cause: &dyn std::fmt::Display| Error::DeviceLost(cause.to_string());
     // Waking from a blocking wait can take 0.1 ms, so this spins, as CUDA and ggml do. A software
     // driver needs the core, and a browser needs its event loop.
     let spins = !context.capabilities().software && !cfg!(target_family = "wasm");
     while spins && submitted.elapsed() < LONGEST_SPIN {
-        context.device().poll(wgpu::PollType::Poll).map_err(|cause| lost(&cause))?;
-        if let Some(done) = receiver.try_recv().map_err(|cause| lost(&cause))? {
+        context.device().poll(wgpu::PollType::Poll).map_err(lost)?;
+        if let Some(done) = receiver.try_recv().map_err(lost)? {
             return Ok((recording, done - submitted));
         }
     }
     context.wait()?;
-    let done = receiver.await.map_err(|cause| lost(&cause))?;
+    let done = receiver.await.map_err(lost)?;
     Ok((recording, done - submitted))
 }

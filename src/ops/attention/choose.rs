@@ -1,6 +1,7 @@
 //! Where a configuration comes from: the caller, a profile, the Apple table, or rules.
 
 use super::{matrix, shader, vec};
+use crate::gpu::MULTIPROCESSORS;
 use crate::tuning::{self, Choice, Config, Entry, Kernel, Knobs, Origin, Pick, Shape};
 use crate::{AttentionDesc, Capabilities, Result};
 
@@ -105,9 +106,6 @@ pub(super) fn halving(
 }
 
 /// Workgroups that fill the device, if each multiprocessor holds `resident` of them.
-///
-/// wgpu does not tell how many multiprocessors there are. This assumes a large GPU, since a small
-/// one loses little by working through several waves.
 pub(super) fn fill(capabilities: &Capabilities, resident: u32) -> u32 {
-    resident * if capabilities.software { 4 } else { 132 }
+    resident * if capabilities.software { 4 } else { MULTIPROCESSORS }
 }

@@ -2,17 +2,14 @@
 
 use super::params::Params;
 use super::{matrix, vec};
-use crate::error::{ensure, ensure_range};
-use crate::gpu::{Shader, Source, staged_bytes, wgsl};
+use crate::error::{ensure, ensure_range, ensure_within};
+use crate::gpu::{MULTIPROCESSOR_BYTES, Shader, Source, staged_bytes, wgsl};
 use crate::problem::Layout;
 use crate::tuning::{Config, Kernel, Knobs};
-use crate::{AttentionDesc, Capabilities, Error, Format, Result, Tier, Visibility};
+use crate::{AttentionDesc, Capabilities, Format, Result, Tier, Visibility};
 
 /// The most rows, heads times queries, that a workgroup takes.
 const MAX_ROWS: u64 = 64;
-
-/// The workgroup memory that a multiprocessor's workgroups share, as NVIDIA's Vulkan driver sets it.
-pub(super) const MULTIPROCESSOR_BYTES: u32 = 48 << 10;
 
 /// Requires each knob that is set to be in its range.
 pub(super) fn check_knobs(knobs: &Knobs) -> Result<()> {
@@ -42,20 +39,9 @@ pub(super) fn check(
     let rows = config.q * config.heads;
     ensure_range("q times heads", rows, 1..=MAX_ROWS.min(config.threads.into()))?;
     let memory = workgroup_bytes(capabilities, desc, config)?;
-    let limits = [
-        ("a workgroup's thread count", config.threads, capabilities.max_threads()),
-        (
-            "workgroup memory, in bytes,",
-            memory,
-            capabilities.limits.max_compute_workgroup_storage_size,
-        ),
-    ];
-    match limits.into_iter().find(|(_, needed, limit)| needed > limit) {
-        Some((what, needed, limit)) => {
-            Err(Error::DeviceLimit { what, needed: needed.into(), limit: limit.into() })
-        }
-        None => Ok(()),
-    }
+    ensure_within("a workgroup's thread count", config.threads, capabilities.max_threads())?;
+    let limit = capabilities.limits.max_compute_workgroup_storage_size;
+    ensure_within("workgroup memory, in bytes,", memory, limit)
 }
 
 fn workgroup_bytes(

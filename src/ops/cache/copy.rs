@@ -4,8 +4,9 @@ use bytemuck::{Pod, Zeroable};
 
 use super::desc::OCTET;
 use super::store::{self, Store};
+use crate::error::ensure_within;
 use crate::gpu::{Dispatch, Shader, Window, wgsl};
-use crate::{Capabilities, Context, Error, Paging, Result, Tier};
+use crate::{Capabilities, Context, Paging, Result, Tier};
 
 const THREADS: u32 = 256;
 
@@ -56,14 +57,7 @@ impl Spare {
     pub fn new(context: &Context, store: &Store, paging: Paging) -> Result<Self> {
         let capabilities = context.capabilities();
         let needed = store.row_bytes() * u64::from(store.rows() / paging.pages);
-        let limit = capabilities.binding_bytes();
-        if needed > limit {
-            return Err(Error::DeviceLimit {
-                what: "a page of all heads, in bytes,",
-                needed,
-                limit,
-            });
-        }
+        ensure_within("a page of all heads, in bytes,", needed, capabilities.binding_bytes())?;
         let grid =
             capabilities.grid((needed / 16).div_ceil(capabilities.threads(THREADS).into()))?;
         let buffer = context.buffer(needed, wgpu::BufferUsages::STORAGE)?;

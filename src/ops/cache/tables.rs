@@ -8,8 +8,9 @@ use wgpu::BufferUsages;
 
 use super::KvCacheDesc;
 use super::pool::Grant;
+use crate::error::ensure_within;
 use crate::gpu::{Dispatch, MAX_SCALAR, Shader, Window, wgsl};
-use crate::{Capabilities, Context, Error, Region, Result, Tier};
+use crate::{Capabilities, Context, Region, Result, Tier};
 
 /// The place of a token whose sequence sits a step out.
 pub(super) const NOWHERE: u32 = u32::MAX;
@@ -75,13 +76,7 @@ impl Tables {
         let pages = places + 3 * sequences;
         let needed = 4 * (u64::from(pages) + u64::from(sequences) * u64::from(pages_per_sequence));
         let limit = capabilities.binding_bytes().min(4 * u64::from(MAX_SCALAR));
-        if needed > limit {
-            return Err(Error::DeviceLimit {
-                what: "the cache's tables, in bytes,",
-                needed,
-                limit,
-            });
-        }
+        ensure_within("the cache's tables, in bytes,", needed, limit)?;
         let shape = Shape {
             lengths: places,
             held: places + sequences,

@@ -1,15 +1,15 @@
 //! How a product is shared out among threads. `wgsl/matvec/main.wgsl` explains the terms.
 
 use super::MatvecDesc;
-use crate::gpu::decoder::staged_bytes;
+use crate::gpu::{MULTIPROCESSOR_BYTES, MULTIPROCESSORS, staged_bytes};
 use crate::ops::runs::Run;
 use crate::{Capabilities, Format, Tier};
 
-/// The threads that a large GPU runs at once with this kernel's registers: 512 on each of 132 units.
+/// The threads that a large GPU runs at once with this kernel's registers: 512 on each unit.
 /// A product is cut into about that many, since each thread starts by converting its part of x.
-const RESIDENT_THREADS: u32 = 132 * 512;
-/// The workgroup memory that each of them can have: they share a unit's 48 KiB.
-const THREAD_MEMORY: u32 = (48 << 10) / 512;
+const RESIDENT_THREADS: u32 = MULTIPROCESSORS * 512;
+/// The workgroup memory that each of them can have.
+const THREAD_MEMORY: u32 = MULTIPROCESSOR_BYTES / 512;
 /// The most vectors that a workgroup multiplies.
 const MAX_BATCH: u32 = 4;
 /// The most rows that a team takes.
