@@ -1,6 +1,7 @@
 //! Compiling a shader, binding it and recording it.
 
-use std::sync::PoisonError;
+use std::collections::HashMap;
+use std::sync::{MutexGuard, PoisonError};
 
 use super::context::filled_buffer;
 use super::shader::{SCALAR_BYTES, Slot};
@@ -9,6 +10,10 @@ use crate::Result;
 
 /// The most bytes of immediates that a kernel uses.
 pub(super) const MAX_IMMEDIATE_BYTES: u32 = 256;
+
+/// The stack of a thread that compiles. Shader compilers recurse deeply.
+#[cfg(not(target_family = "wasm"))]
+pub(crate) const COMPILER_STACK: usize = 8 << 20;
 
 /// A compiled shader.
 #[derive(Clone, Debug)]
@@ -31,14 +36,46 @@ pub(crate) struct Dispatch {
 impl Context {
     /// Compiles `shader`, unless this context already has.
     pub(crate) fn compile(&self, shader: &Shader) -> Result<Kernel> {
-        let kernels = || self.shared.kernels.lock().unwrap_or_else(PoisonError::into_inner);
         let source = shader.source();
-        if let Some(kernel) = kernels().get(&source) {
+        if let Some(kernel) = self.kernels().get(&source) {
             return Ok(kernel.clone());
         }
         let kernel = self.create(|| Kernel::new(self.device(), shader, &source))?;
-        kernels().insert(source, kernel.clone());
+        self.kernels().insert(source, kernel.clone());
         Ok(kernel)
+    }
+
+    /// [`Self::compile`] for several shaders, side by side where there are threads.
+    pub(crate) fn compile_all(&self, shaders: &[Shader]) -> Result<Vec<Kernel>> {
+        #[cfg(not(target_family = "wasm"))]
+        self.compile_ahead(shaders);
+        shaders.iter().map(|shader| self.compile(shader)).collect()
+    }
+
+    /// Fills the cache on a thread for each core. A shader that fails, or gets no thread, is left out.
+    #[cfg(not(target_family = "wasm"))]
+    fn compile_ahead(&self, shaders: &[Shader]) {
+        use std::sync::Mutex;
+        use std::thread;
+
+        let mut missing: HashMap<_, _> = shaders.iter().map(|s| (s.source(), s)).collect();
+        missing.retain(|source, _| !self.kernels().contains_key(source));
+        if missing.len() < 2 {
+            return;
+        }
+        let threads = thread::available_parallelism().map_or(1, usize::from).min(missing.len());
+        let queue = Mutex::new(missing.into_values());
+        let next = || queue.lock().ok()?.next();
+        let work = || std::iter::from_fn(next).for_each(|shader| drop(self.compile(shader)));
+        thread::scope(|scope| {
+            for _ in 0..threads {
+                drop(thread::Builder::new().stack_size(COMPILER_STACK).spawn_scoped(scope, work));
+            }
+        });
+    }
+
+    fn kernels(&self) -> MutexGuard<'_, HashMap<String, Kernel>> {
+        self.shared.kernels.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
     /// Binds `kernel` to the bytes of its uniform struct, if it has one, and to a window for each
@@ -110,8 +147,8 @@ impl Kernel {
         let descriptor =
             wgpu::ShaderModuleDescriptor { label, source: wgpu::ShaderSource::Wgsl(source.into()) };
         // SAFETY: every loop in `wgsl/` counts up to a constant or to a bound that the host has
-        // checked. Lengths read from buffers are clamped first. `Shader::unclamped` says when
-        // the other checks are off.
+        // checked. Lengths read from buffers are clamped first. The loops of `joined.wgsl` wait only
+        // for workgroups that are running. `Shader::unclamped` says when the other checks are off.
         let module = unsafe { device.create_shader_module_trusted(descriptor, checks) };
         let pipeline = device.create_compute_pipeline(&wgpu::ComputePipelineDescriptor {
             label,

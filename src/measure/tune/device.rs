@@ -174,7 +174,10 @@ impl Bench for Device {
             let spawn = |&config: &Config| {
                 let (context, shape) = (self.context.clone(), self.shape);
                 let compile = move || drop(plan(&context, &shape, CHECKED_KEYS, &config));
-                std::thread::Builder::new().stack_size(8 << 20).spawn(compile).ok()
+                std::thread::Builder::new()
+                    .stack_size(crate::gpu::COMPILER_STACK)
+                    .spawn(compile)
+                    .ok()
             };
             let threads: Vec<_> = configs.iter().filter_map(spawn).collect();
             let busy = self.keep_busy(|| threads.iter().any(|thread| !thread.is_finished())).await;
