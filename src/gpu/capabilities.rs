@@ -100,6 +100,8 @@ pub struct Capabilities {
     pub immediate_bytes: u32,
     /// Whether `pack2x16float` rounds as IEEE 754 does. Where it does not, kernels round by hand.
     pub rounds_to_f16: bool,
+    /// Whether a workgroup may wait for another that has started. See [`Options::waiting`](crate::Options).
+    pub workgroups_wait: bool,
     /// The device's limits.
     pub limits: wgpu::Limits,
 }
@@ -118,6 +120,7 @@ impl Capabilities {
             immediate_bytes: 0,
             keeps_f16_subnormals: false,
             rounds_to_f16: false,
+            workgroups_wait: false,
             limits: wgpu::Limits::default(),
         }
     }

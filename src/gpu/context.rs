@@ -54,6 +54,7 @@ impl Context {
             } else {
                 device.limits().max_immediate_size.min(MAX_IMMEDIATE_BYTES)
             },
+            workgroups_wait: options.allows_waiting(&info),
             limits: device.limits(),
             ..Capabilities::portable(info.backend)
         };

@@ -24,6 +24,16 @@ pub(crate) enum Lookup {
     Staged,
     /// Where it is stored, expanding an entry at each use.
     InPlace,
+    /// In the lanes of a subgroup, after `prepare`.
+    Shuffled,
+}
+
+impl Lookup {
+    /// The quickest for a kernel in which runs of `lanes` neighbours in a subgroup decode together.
+    pub fn among(lanes: u32, format: Format) -> Self {
+        let fits = levels(format).is_some_and(|levels| levels.len() <= lanes as usize);
+        if fits { Self::Shuffled } else { Self::Staged }
+    }
 }
 
 impl Shader {
@@ -105,6 +115,7 @@ impl Shader {
         files.extend(match lookup {
             _ if !has_codebook => &[wgsl!("codebooks/none")][..],
             Lookup::Staged => &[wgsl!("codebooks/staged")],
+            Lookup::Shuffled => &[wgsl!("codebooks/shuffled")],
             Lookup::InPlace => &[wgsl!("codebooks/none"), wgsl!("codebooks/in_place")],
         });
 

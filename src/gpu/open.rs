@@ -16,6 +16,10 @@ pub struct Options {
     pub limits: Option<wgpu::Limits>,
     /// What the tuner found on this device, as for [`Context::with_profile`].
     pub profile: Option<Profile>,
+    /// Whether a workgroup may wait for another that has started, which spares attention a dispatch.
+    /// A GPU that lets the one starve the other would hang, and no probe can rule that out. So `None`
+    /// allows it only on NVIDIA's GPUs under their own Vulkan driver, and not on the portable tier.
+    pub waiting: Option<bool>,
 }
 
 impl Options {
@@ -37,6 +41,11 @@ impl Options {
         let plain =
             self.tier == Some(Tier::Portable) || info.backend == wgpu::Backend::BrowserWebGpu;
         if plain { wgpu::Features::empty() } else { features & wgpu::Features::IMMEDIATES }
+    }
+
+    pub(super) fn allows_waiting(&self, info: &wgpu::AdapterInfo) -> bool {
+        let known = info.backend == wgpu::Backend::Vulkan && info.driver == "NVIDIA";
+        self.waiting.unwrap_or(known && self.tier != Some(Tier::Portable))
     }
 
     /// The highest tier that these options allow on `adapter`, given the `features` at hand.

@@ -36,6 +36,9 @@ pub struct Config {
     pub tile: u32,
     /// Keys are split until a dispatch has about this many workgroups.
     pub workgroups: u32,
+    /// Workgroups that share out the merge of some rows' splits, within the kernel. With 0, a second
+    /// dispatch merges them. More need [`Capabilities::workgroups_wait`](crate::Capabilities).
+    pub mergers: u32,
 }
 
 /// Part of a [`Config`]. Rules fill in the rest.
@@ -60,6 +63,8 @@ pub struct Knobs {
     pub threads: Option<u32>,
     pub tile: Option<u32>,
     pub workgroups: Option<u32>,
+    /// Without it, there are none if every other knob is set.
+    pub mergers: Option<u32>,
 }
 
 /// Where a configuration came from.
@@ -89,8 +94,8 @@ pub struct Choice {
 }
 
 impl Knobs {
-    /// The configuration, if every knob is set.
-    pub(super) fn config(&self) -> Option<Config> {
+    /// The configuration, if every knob is set. Without `mergers` there are none.
+    pub(crate) fn config(&self) -> Option<Config> {
         Some(Config {
             kernel: self.kernel?,
             q: self.q?,
@@ -100,10 +105,11 @@ impl Knobs {
             threads: self.threads?,
             tile: self.tile?,
             workgroups: self.workgroups?,
+            mergers: self.mergers.unwrap_or(0),
         })
     }
 
-    fn numbers(&mut self) -> [(&'static str, &mut Option<u32>); 7] {
+    fn numbers(&mut self) -> [(&'static str, &mut Option<u32>); 8] {
         [
             ("q", &mut self.q),
             ("heads", &mut self.heads),
@@ -112,6 +118,7 @@ impl Knobs {
             ("threads", &mut self.threads),
             ("tile", &mut self.tile),
             ("workgroups", &mut self.workgroups),
+            ("mergers", &mut self.mergers),
         ]
     }
 
@@ -145,6 +152,7 @@ impl From<Config> for Knobs {
             threads: Some(config.threads),
             tile: Some(config.tile),
             workgroups: Some(config.workgroups),
+            mergers: Some(config.mergers),
         }
     }
 }
@@ -201,7 +209,7 @@ impl fmt::Display for Knobs {
 
 impl fmt::Display for Config {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        Knobs::from(*self).fmt(f)
+        Knobs { mergers: Some(self.mergers).filter(|count| *count > 0), ..(*self).into() }.fmt(f)
     }
 }
 

@@ -22,16 +22,26 @@ fn $in_order(quad: vec4<f32>) -> vec4<f32> {
     return select(quad, quad.xzyw, $CODED);
 }
 
-fn $fetch_tile(work: Work, tile: Tile, thread: u32) {
-    var slots: array<u32, $RUNS>;
+// The slot of the cache that the thread reads in each round.
+alias $Slots = array<u32, $RUNS>;
+
+fn $direct_slots(tile: Tile, thread: u32) -> $Slots {
+    var slots: $Slots;
     {% filter unroll("round", $RUNS) %}
         slots[round] = tile.first_key + $item(thread, round).x;
     {% endfilter %}
-    if !is_direct(tile) {
-        {% filter unroll("round", $RUNS) %}
-            slots[round] = key_slot(tile, min($item(pinned(thread, tile.first_key), round).x, TILE - 1u));
-        {% endfilter %}
-    }
+    return slots;
+}
+
+fn $surveyed_slots(tile: Tile, thread: u32) -> $Slots {
+    var slots: $Slots;
+    {% filter unroll("round", $RUNS) %}
+        slots[round] = key_slot(tile, min($item(thread, round).x, TILE - 1u));
+    {% endfilter %}
+    return slots;
+}
+
+fn $fetch_tile(work: Work, slots: $Slots, thread: u32) {
     {% filter unroll("round", $RUNS) %}
         if $has_item(thread, round) {
             let offset = $slice_offset($item(thread, round).y);
@@ -52,9 +62,9 @@ fn $stage_tile(thread: u32, gain: f32) -> f32 {
                 let scale = $scale(block, Quad());
                 bound = max(bound, $bound(scale));
                 let factors = vec2<f16>(vec2(scale.factor * CODE_UNIT, scale.offset) * gain);
-                {% filter unroll("n", $SLICE_QUADS if $SLICE_QUADS < 8 else 8) %}
+                for (var n = 0u; n < min($SLICE_QUADS, 8u); n++) {
                     stage(start + 8u * number + n, $halves(block, Quad(0u, n / 4u, n % 4u), factors));
-                {% endfilter %}
+                }
             {% endfilter %}
         }
     {% endfilter %}

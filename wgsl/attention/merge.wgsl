@@ -1,7 +1,4 @@
-// Joins partial results, each normalized and with its log-sum-exp, and adds the sink.
-//
-// LANES threads share each quad of the output and take the partials in turn, so that even a
-// hundred of them cost one wait for memory.
+// Merges partial results in a dispatch of its own, COLUMNS quads to a workgroup, and adds the sink.
 //
 // Needs  partials(), partial_lse_bits(partial, row) and partial_quad(partial, row, column)
 
@@ -24,11 +21,28 @@ struct Params {
     sink_heads: u32,
 }
 
-const COLUMNS = THREADS / LANES;
+struct Memory {
+    // Arrays are aligned only to their elements, and quads are read at once from multiples of 16 bytes.
+    alignment: vec4<u32>,
+    pool: array<f32, POOL>,
+}
 
-var<workgroup> references: array<f32, THREADS>;
-var<workgroup> totals: array<f32, THREADS>;
-var<workgroup> sums: array<vec4<f32>, THREADS>;
+var<workgroup> memory: Memory;
+
+fn row_of(item: u32) -> u32 {
+    return min(item / QUADS, params.rows - 1u);
+}
+
+fn fetch_partials(item: u32, first: u32, count: u32) -> Partials {
+    var fetched: Partials;
+    {% filter unroll("i", PARTIALS_AT_ONCE) %}
+        let wanted = first + i * LANES;
+        let partial = min(wanted, count - 1u);
+        let bits = select(bitcast<u32>(LOWEST), partial_lse_bits(partial, row_of(item)), wanted == partial);
+        fetched[i] = Partial(bits, partial_quad(partial, row_of(item), item % QUADS));
+    {% endfilter %}
+    return fetched;
+}
 
 @compute @workgroup_size(THREADS)
 fn main(
@@ -37,62 +51,24 @@ fn main(
     @builtin(num_workgroups) grid: vec3<u32>,
 ) {
     let item = workgroup_index(id, grid) * COLUMNS + thread % COLUMNS;
-    let row = min(item / QUADS, params.rows - 1u);
+    let row = row_of(item);
     let column = item % QUADS;
     var sink = Total(LOWEST, 0.0);
     if HAS_SINKS {
         sink = total_of(sinks[params.sinks_base + (params.first_head + row % params.heads) % params.sink_heads]);
     }
-
-    var total = Total(LOWEST, 0.0);
-    var sum = vec4(0.0);
-    for (var first = thread / COLUMNS; first < partials(); first += AT_ONCE * LANES) {
-        var shares: array<Total, AT_ONCE>;
-        var quads: array<vec4<f32>, AT_ONCE>;
-        var reference = total.reference;
-        for (var i = 0u; i < AT_ONCE; i++) {
-            let partial = min(first + i * LANES, partials() - 1u);
-            let bits = partial_lse_bits(partial, row);
-            shares[i] = total_of(select(bitcast<u32>(LOWEST), bits, first + i * LANES == partial));
-            quads[i] = partial_quad(partial, row, column);
-            reference = max(reference, shares[i].reference);
-        }
-        let factor = carry(total.reference, reference);
-        total = Total(reference, total.sum * factor);
-        sum *= factor;
-        for (var i = 0u; i < AT_ONCE; i++) {
-            let weight = shares[i].sum * carry(shares[i].reference, reference);
-            total.sum += weight;
-            sum += weight * select(vec4(0.0), quads[i], shares[i].sum > 0.0);
-        }
-    }
-
-    references[thread] = total.reference;
-    workgroupBarrier();
-    var whole = Total(LOWEST, 0.0);
-    for (var lane = 0u; lane < LANES; lane++) {
-        whole.reference = max(whole.reference, references[lane * COLUMNS + thread % COLUMNS]);
-    }
-    let factor = carry(total.reference, whole.reference);
-    totals[thread] = total.sum * factor;
-    sums[thread] = sum * factor;
-    workgroupBarrier();
+    let found = combine(item, partials(), thread);
     if thread >= COLUMNS || item >= params.rows * QUADS {
         return;
     }
 
-    sum = vec4(0.0);
-    for (var lane = 0u; lane < LANES; lane++) {
-        whole.sum += totals[lane * COLUMNS + thread];
-        sum += sums[lane * COLUMNS + thread];
-    }
-    let with_sink = merge_totals(whole, sink);
+    let with_sink = merge_totals(found.total, sink);
     var out_row = row;
     if !PACKED {
         let token = row / params.heads;
         out_row = row % params.heads + token % params.queries * params.query_rows + token / params.queries * params.sequence_rows;
     }
-    out[params.out_base + out_row * QUADS + column] = sum * normalizer(whole.reference, with_sink);
+    out[params.out_base + out_row * QUADS + column] = found.sum * normalizer(found.total.reference, with_sink);
     if HAS_LSE && column == 0u {
         lse[params.lse_base + out_row] = log_sum_exp(with_sink);
     }

@@ -25,12 +25,6 @@ var<workgroup> memory: Memory;
 
 alias Sums = array<vec4<f32>, ROWS * OWN_QUADS>;
 
-fn write_pool(index: u32, value: vec4<f32>) {
-    for (var i = 0u; i < 4u; i++) {
-        memory.pool[index + i] = value[i];
-    }
-}
-
 fn score_index(plane: u32, row: u32, key: u32) -> u32 {
     return plane * PLANE_PITCH + row * TILE + key;
 }
@@ -124,18 +118,7 @@ fn store_sums(work: Work, thread: u32, sums: ptr<function, Sums>) {
     {% endfilter %}
 }
 
-@compute @workgroup_size(THREADS)
-fn main(
-    @builtin(local_invocation_index) thread: u32,
-    @builtin(workgroup_id) id: vec3<u32>,
-    @builtin(num_workgroups) grid: vec3<u32>,
-) {
-    let work = find_work(id, grid);
-    if is_idle(work) {
-        return;
-    }
-    k_prepare(thread, THREADS);
-    v_prepare(thread, THREADS);
+fn attend(work: Work, thread: u32, retry: u32) -> u32 {
     load_queries(work, thread);
     var total = start_softmax(thread);
     var sums: Sums;
@@ -171,4 +154,5 @@ fn main(
     }
     conclude(work, thread, total);
     store_sums(work, thread, &sums);
+    return 0u;
 }

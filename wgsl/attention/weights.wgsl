@@ -17,7 +17,7 @@ const HEADROOM = 10.0;
 // hidden keys weigh nothing.
 const UNSET = LOWEST / 2.0;
 
-// Each row's reference, as an integer with the same order.
+// Each row's reference, as an integer with the same order. `row_lse_bits` reuses it.
 var<workgroup> references: array<atomic<i32>, ROWS>;
 // What each row's weighted values must be multiplied by: after `follow_reference` to match
 // it, and after `conclude` to become the output.
@@ -27,10 +27,6 @@ var<workgroup> raised_at: atomic<u32>;
 var<workgroup> rescaled_at: atomic<u32>;
 
 alias Logits = array<vec4<f32>, ROW_ROUNDS>;
-
-fn read_pool(index: u32) -> vec4<f32> {
-    return vec4(memory.pool[index], memory.pool[index + 1u], memory.pool[index + 2u], memory.pool[index + 3u]);
-}
 
 // Maps the bits of floats to integers that compare alike, and back.
 fn ordered(bits: i32) -> i32 {
@@ -53,27 +49,37 @@ fn stamp(tile: Tile) -> u32 {
 
 // The first of the thread's four keys in a round, or TILE and up if it has none.
 fn softmax_key(thread: u32, round: u32) -> u32 {
-    return select(TILE, 4u * (thread % ROW_THREADS + round * ROW_THREADS), thread < ROWS * ROW_THREADS);
+    // The compiler does not know the range of `thread`, and a branch here is dear.
+    let has_row = ROWS * ROW_THREADS == THREADS || thread < ROWS * ROW_THREADS;
+    return select(TILE, 4u * (thread % ROW_THREADS + round * ROW_THREADS), has_row);
 }
 
 // Caps and masks the thread's scores, and raises the row's reference if it must.
 fn find_logits(work: Work, tile: Tile, thread: u32, total: Total) -> Logits {
     let row = thread / ROW_THREADS;
     var logits: Logits;
-    var peak = LOWEST;
     for (var round = 0u; round < ROW_ROUNDS; round++) {
         let key = softmax_key(thread, round);
         if key < TILE {
-            var x = score(row, key);
+            logits[round] = score(row, key);
             if HAS_SOFTCAP {
-                x = params.softcap * safe_tanh(x / params.softcap);
+                logits[round] = params.softcap * safe_tanh(logits[round] / params.softcap);
             }
-            if tile.edged {
-                let own = softmax_key(pinned(thread, tile.first_key), round);
-                let real_row = find_row(work, pinned(row, tile.first_key));
-                x = apply_mask(work, real_row, tile.first_key + own, live_bits(tile, own), x);
+        }
+    }
+    if tile.edged {
+        let own_row = find_row(work, pinned(row, tile.first_key));
+        for (var round = 0u; round < ROW_ROUNDS; round++) {
+            if softmax_key(thread, round) < TILE {
+                let key = softmax_key(pinned(thread, tile.first_key), round);
+                logits[round] = apply_mask(work, own_row, tile.first_key + key, live_bits(tile, key), logits[round]);
             }
-            logits[round] = x;
+        }
+    }
+    var peak = LOWEST;
+    for (var round = 0u; round < ROW_ROUNDS; round++) {
+        if softmax_key(thread, round) < TILE {
+            let x = logits[round];
             peak = max(peak, max(max(x.x, x.y), max(x.z, x.w)));
         }
     }
@@ -152,11 +158,18 @@ fn conclude_row(work: Work, thread: u32, total: Total) {
         whole.sum += memory.pool[thread + i];
     }
     let row = find_row(work, thread / ROW_THREADS);
-    if HAS_SINKS && params.add_sinks != 0u {
-        whole = merge_totals(whole, total_of(sinks[params.sinks_base + row.head]));
+    if is_joined(work) {
+        atomicStore(&references[thread / ROW_THREADS], bitcast<i32>(log_sum_exp(whole)));
+    } else {
+        whole = with_sink(row, whole);
+        if row.real {
+            store_lse(work, row, partial_offset(work), whole);
+        }
     }
     row_factors[thread / ROW_THREADS] = normalizer(total.reference, whole);
-    if row.real && params.write_lse != 0u {
-        lse[address(params.lse, row.query, row.head, work.sequence) + partial_offset(work)] = log_sum_exp(whole);
-    }
+}
+
+// After `conclude`, in a joined dispatch.
+fn row_lse_bits(index: u32) -> u32 {
+    return bitcast<u32>(atomicLoad(&references[index]));
 }

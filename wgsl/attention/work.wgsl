@@ -2,7 +2,8 @@
 // over one split of the keys.
 //
 // The grid's x numbers the groups of rows that read one KV head, so that those are neighbours and
-// meet in the GPU's cache. Its y numbers the splits, and its z the KV heads of each sequence.
+// meet in the GPU's cache. Its y numbers the peers that share out their keys, and its z the KV heads
+// of each sequence.
 
 // An operand's layout. Addresses wrap, so `base` can cancel whatever lies before the binding.
 struct Strided {
@@ -42,7 +43,8 @@ struct Params {
     softcap: f32,
     max_bias: f32,
     alibi_heads: u32,
-    add_sinks: u32,
+    // Whether this dispatch gives the final result, sinks included.
+    finishes: u32,
     write_lse: u32,
     head_groups: u32,
     first_kv_head: u32,
@@ -58,6 +60,10 @@ struct Work {
     heads: vec2<u32>,
     // The sequence's key count.
     len: u32,
+    // The number of these rows among the dispatch's groups of them.
+    row_group: u32,
+    // The workgroups that have these rows.
+    peers: u32,
     split: u32,
     splits: u32,
 }
@@ -103,8 +109,14 @@ fn find_work(id: vec3<u32>, grid: vec3<u32>) -> Work {
     if HAS_LENGTHS {
         work.len = min(work.len, lengths[params.lengths_base + work.sequence]);
     }
+    work.row_group = id.z * grid.x + id.x;
+    work.peers = grid.y;
     work.split = id.y;
     work.splits = grid.y;
+    if is_joined(work) {
+        // Any workgroups beyond the tiles are there only to merge.
+        work.splits = clamp(ceil_div(min(work.len, params.window), TILE), 1u, grid.y);
+    }
     return work;
 }
 
@@ -131,10 +143,31 @@ fn partial_offset(work: Work) -> u32 {
     return (params.piece * work.splits + work.split) * params.partial_rows;
 }
 
+// The stores of a real row's result, `offset` rows further on.
+fn store_quad(work: Work, row: Row, offset: u32, column: u32, value: vec4<f32>) {
+    out[address(params.out, row.query, row.head, work.sequence) + offset * (v_LEN / 4u) + column] = value;
+}
+
+fn store_lse(work: Work, row: Row, offset: u32, total: Total) {
+    if params.write_lse != 0u {
+        lse[address(params.lse, row.query, row.head, work.sequence) + offset] = log_sum_exp(total);
+    }
+}
+
+// Hands on a quad of the split's result for row number `index`.
 fn store_output(work: Work, index: u32, column: u32, value: vec4<f32>) {
     let row = find_row(work, index);
-    if row.real {
-        let start = address(params.out, row.query, row.head, work.sequence);
-        out[start + partial_offset(work) * (v_LEN / 4u) + column] = value;
+    if row.real && is_joined(work) {
+        post(work, index, column, value);
+    } else if row.real {
+        store_quad(work, row, partial_offset(work), column, value);
     }
+}
+
+// `total` with the row's sink, if this dispatch adds it.
+fn with_sink(row: Row, total: Total) -> Total {
+    if HAS_SINKS && params.finishes != 0u {
+        return merge_totals(total, total_of(sinks[params.sinks_base + row.head]));
+    }
+    return total;
 }

@@ -27,9 +27,11 @@ fn $fetch(run: u32, first: u32, stride: u32, row: u32, offset: u32) {
         line = (first / LINE_BYTES + offset / LINE_BYTES) + row * (stride / LINE_BYTES);
         address = offset;
     }
-    {% filter unroll("i", $RUN_WORDS) %}
-        let words = $data[line + i / $LINE_WORDS];
-        $incoming[run * $RUN_WORDS + i] = words[i % $LINE_WORDS];
+    {% filter unroll("i", $RUN_WORDS // $LINE_WORDS) %}
+        let words = $data[line + i];
+        {% filter unroll("word", $LINE_WORDS) %}
+            $incoming[run * $RUN_WORDS + i * $LINE_WORDS + word] = words[word];
+        {% endfilter %}
     {% endfilter %}
     $incoming_addresses[run] = address;
 }

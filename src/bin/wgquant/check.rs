@@ -149,6 +149,7 @@ fn device(context: &Context) -> Value {
             "matrices": probe(wgquant::Tier::Matrices),
             "subgroup_width": capabilities.subgroup_width,
             "matrix_size": capabilities.matrix_size,
+            "workgroups_wait": capabilities.workgroups_wait,
             "keeps_f16_subnormals": capabilities.keeps_f16_subnormals,
         },
     })

@@ -28,6 +28,7 @@ pub fn run(args: &Args) -> anyhow::Result<()> {
     field("tier", capabilities.tier)?;
     field("subgroup width", capabilities.subgroup_width)?;
     field("matrix size", capabilities.matrix_size)?;
+    field("workgroups wait", if capabilities.workgroups_wait { "yes" } else { "no" })?;
     let shapes = capabilities.profile.as_ref().map(|profile| profile.shapes().count());
     field("profile", shapes.map_or("none".to_owned(), |count| format!("{count} shapes")))?;
     Ok(describe(capabilities.apple, context.device().features(), &capabilities.limits)?)

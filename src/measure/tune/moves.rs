@@ -61,10 +61,13 @@ pub(super) fn kernel_of(config: &Config) -> Knobs {
     Knobs { workgroups: None, ..(*config).into() }
 }
 
-/// Each kernel's default, and a step of one knob, with the others either kept or left to the rules.
+/// Each kernel's default, the other way of merging, and a step of one knob, with the others either
+/// kept or left to the rules.
 pub(super) fn near(config: &Config, shape: &Shape) -> Vec<Knobs> {
     let only = |kernel| Knobs { kernel: Some(kernel), ..Knobs::default() };
     let mut moves = vec![only(Kernel::Vec), only(Kernel::Matrix)];
+    let mergers = if config.mergers == 0 { 16 } else { 0 };
+    moves.push(Knobs { mergers: Some(mergers), ..kernel_of(config) });
     for knob in [Threads, Tile, Ne, ValueNe, Heads, Q] {
         for mut kept in
             [true, false].into_iter().filter_map(|up| knob.step(kernel_of(config), up, shape))

@@ -20,6 +20,7 @@ const DEFAULT: Config = Config {
     threads: 128,
     tile: 128,
     workgroups: 528,
+    mergers: 0,
 };
 /// No single step leads here from the default, and the model's 114 multiprocessors are not 132.
 const BEST: Config = Config { threads: 256, tile: 256, value_ne: 8, workgroups: 228, ..DEFAULT };
@@ -90,6 +91,7 @@ impl Bench for Model {
             threads,
             tile: knobs.tile.unwrap_or(DEFAULT.tile),
             workgroups: knobs.workgroups.unwrap_or(132 * (512 / threads.max(1)).max(1)),
+            mergers: 0,
         };
         let legal = config.kernel == Kernel::Vec
             && [config.ne, config.value_ne].iter().all(|ne| (1..=32).contains(ne))

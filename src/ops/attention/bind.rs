@@ -1,11 +1,11 @@
 //! Binding a plan to the caller's buffers.
 
-use std::sync::PoisonError;
-
-use super::cuts::{self, HEADS, Indexing, Job, Part, Placed, QUERIES, SEQUENCES, SLOTS};
-use super::merge::{self, Scratch, Target};
+use super::cuts::{self, Indexing, Job, Part, Placed, SLOTS};
+use super::merge::{self, Target};
 use super::params::{Params, Strided, head_groups, row_groups};
 use super::record::{BoundJob, BoundStage, Splitting};
+use super::scratch::{Room, Scratch};
+use super::splits::Merger;
 use super::{Attention, BoundAttention, Stage, shader};
 use crate::error::ensure;
 use crate::gpu::{Dispatch, Window};
@@ -58,14 +58,11 @@ impl Attention {
         let whole = [0..desc.queries, 0..desc.heads, 0..desc.sequences, 0..self.layout.k.counts[0]];
         let jobs = cuts::jobs(capabilities, &binder.operands(), whole, |job| self.excess(job))?;
 
-        let partials = |stage: &Stage, job: &Job| {
-            job.pieces.len() as u64 * u64::from(self.most_splits(stage, job))
-        };
-        let needs = self.stages.iter().flat_map(|stage| jobs.iter().map(move |job| (stage, job)));
-        let rows = needs
-            .filter(|(stage, job)| self.may_merge(stage, job))
-            .map(|(stage, job)| cuts::rows(&job.part) * partials(stage, job));
-        let scratch = self.scratch(rows.max().unwrap_or(1))?;
+        let needs = self
+            .stages
+            .iter()
+            .flat_map(|stage| jobs.iter().map(|job| self.splitting(stage, job).room));
+        let scratch = self.scratch(needs.fold(Room::LEAST, Room::or))?;
 
         let stages = self.stages.iter().map(|stage| {
             let jobs =
@@ -73,61 +70,6 @@ impl Attention {
             Ok(BoundStage { from_keys: stage.from_keys, config: stage.choice.config, jobs })
         });
         Ok(BoundAttention { desc: desc.clone(), stages: stages.collect::<Result<_>>()? })
-    }
-
-    /// The axis along which `job` is too large for a grid, or for the scratch memory.
-    fn excess(&self, job: &Job) -> Option<usize> {
-        let limit =
-            self.context.capabilities().limits.max_compute_workgroups_per_dimension.min(0xFFFF);
-        let too_long = |side: usize| {
-            let groups =
-                |stage: &Stage| row_groups(&self.desc, &stage.choice.config, &job.part)[side];
-            self.stages.iter().any(|stage| groups(stage) > limit.into())
-        };
-        let too_many_rows =
-            cuts::rows(&job.part).saturating_mul(job.pieces.len() as u64) > self.scratch_rows();
-        let causes =
-            [(SEQUENCES, too_long(1)), (QUERIES, too_long(0)), (HEADS, too_long(0) || too_long(1))];
-        causes
-            .into_iter()
-            .find(|(axis, cause)| (*cause || too_many_rows) && job.part[*axis].len() > 1)
-            .map(|(axis, _)| axis)
-    }
-
-    /// The most rows of partial results that one binding holds.
-    fn scratch_rows(&self) -> u64 {
-        let capabilities = self.context.capabilities();
-        capabilities.binding_bytes().min(capabilities.limits.max_buffer_size)
-            / self.layout.out.row_bytes
-    }
-
-    /// The plan's scratch memory, grown to hold `rows`.
-    fn scratch(&self, rows: u64) -> Result<Scratch> {
-        let mut shared = self.scratch.lock().unwrap_or_else(PoisonError::into_inner);
-        match shared.clone() {
-            Some(scratch) if scratch.rows >= rows => Ok(scratch),
-            _ => Ok(shared.insert(Scratch::new(&self.context, rows, self.desc.dv)?).clone()),
-        }
-    }
-
-    fn most_splits(&self, stage: &Stage, job: &Job) -> u32 {
-        let config = &stage.choice.config;
-        let room = self.scratch_rows() / (cuts::rows(&job.part) * job.pieces.len() as u64);
-        let [x, z] = row_groups(&self.desc, config, &job.part);
-        ((u64::from(config.workgroups) / (x * z)) as u32)
-            .min(self.desc.visible_keys(self.desc.keys).div_ceil(config.tile))
-            .min(self.context.capabilities().limits.max_compute_workgroups_per_dimension)
-            .min(room.try_into().unwrap_or(u32::MAX))
-            .max(1)
-    }
-
-    /// Whether the kernel alone can give the final result, when it sees all the keys.
-    fn may_finish(&self) -> bool {
-        self.desc.sinks == shader::adds_sinks(&self.desc)
-    }
-
-    fn may_merge(&self, stage: &Stage, job: &Job) -> bool {
-        job.pieces.len() > 1 || self.most_splits(stage, job) > 1 || !self.may_finish()
     }
 }
 
@@ -204,6 +146,7 @@ impl<'a> Binder<'a> {
 
     fn job(&self, stage: &Stage, job: &Job, scratch: &Scratch) -> Result<BoundJob> {
         let plan = self.plan;
+        let splits = plan.splitting(stage, job);
         let piece = |slots: &std::ops::Range<u32>| {
             let mut part = job.part.clone();
             part[SLOTS] = slots.clone();
@@ -219,13 +162,13 @@ impl<'a> Binder<'a> {
             let params = Params {
                 out: out_layout,
                 lse: lse_layout,
-                add_sinks: 1,
+                finishes: 1,
                 write_lse: lse.is_some().into(),
                 ..Params::new(&plan.desc, &part)
             };
-            self.dispatch(stage, &part, params, [&out, &lse_window])
+            self.dispatch(stage, &part, params, [&out, &lse_window, &scratch.mailbox])
         });
-        let splitting = plan.may_merge(stage, job).then(|| {
+        let splitting = (splits.merger == Merger::Dispatch).then(|| {
             let pieces = (0..).zip(&job.pieces).map(|(index, slots)| {
                 let part = piece(slots);
                 let params = Params {
@@ -236,27 +179,23 @@ impl<'a> Binder<'a> {
                     write_lse: 1,
                     ..Params::new(&plan.desc, &part)
                 };
-                self.dispatch(stage, &part, params, [&scratch.out, &scratch.lse])
+                self.dispatch(stage, &part, params, [&scratch.out, &scratch.lse, &scratch.mailbox])
             });
-            let most_splits = plan.most_splits(stage, job);
             let target = Target {
                 out: &out,
                 lse: lse.as_ref().map(|(window, _)| window),
                 sinks: self.sinks.as_ref(),
             };
-            let partials = most_splits * job.pieces.len() as u32;
+            let partials = splits.most * job.pieces.len() as u32;
             let merge =
                 merge::of_splits(&plan.context, &plan.desc, &job.part, partials, scratch, target)?;
-            Ok::<_, crate::Error>(Splitting {
-                most_splits,
-                pieces: pieces.collect::<Result<_>>()?,
-                merge,
-            })
+            Ok::<_, crate::Error>(Splitting { pieces: pieces.collect::<Result<_>>()?, merge })
         });
 
         Ok(BoundJob {
             row_groups: row_groups(&plan.desc, &stage.choice.config, &job.part)
                 .map(|count| count as u32),
+            most_splits: splits.most,
             piece_starts: job.pieces.iter().map(|slots| slots.start).collect(),
             whole: whole.transpose()?,
             splitting: splitting.transpose()?,
@@ -269,13 +208,13 @@ impl<'a> Binder<'a> {
         Ok((window, layout))
     }
 
-    /// Binds the kernel to the inputs of `part`, and to the `outputs` that `params` already describes.
+    /// Binds the kernel to the inputs of `part`, and to the outputs that `params` already describes.
     fn dispatch(
         &self,
         stage: &Stage,
         part: &Part,
         params: Params,
-        outputs: [&Window; 2],
+        [out, lse, mailbox]: [&Window; 3],
     ) -> Result<Dispatch> {
         let [q, k, v] = [self.q, self.k, self.v].map(|placed| self.locate(&placed, part, 1));
         let (q, k, v) = (q?, k?, v?);
@@ -298,9 +237,10 @@ impl<'a> Binder<'a> {
             sinks,
             self.lengths.as_ref(),
             self.pages.as_ref(),
+            Some(mailbox).filter(|_| stage.choice.config.mergers > 0),
         ];
         let windows =
-            [&q.0, &k.0, &v.0].into_iter().chain(outputs).chain(optional.into_iter().flatten());
+            [&q.0, &k.0, &v.0].into_iter().chain([out, lse]).chain(optional.into_iter().flatten());
         self.plan.context.bind(&stage.kernel, bytemuck::bytes_of(&params), windows)
     }
 }

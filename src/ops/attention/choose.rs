@@ -1,9 +1,33 @@
 //! Where a configuration comes from: the caller, a profile, the Apple table, or rules.
 
-use super::{matrix, shader, vec};
+use super::{joined, matrix, shader, vec};
+use crate::error::ensure_range;
 use crate::gpu::MULTIPROCESSORS;
-use crate::tuning::{self, Choice, Config, Entry, Kernel, Knobs, Origin, Pick, Shape};
-use crate::{AttentionDesc, Capabilities, Result};
+use crate::tuning::{
+    self, Choice, Config, Entry, KV_BUCKET_STARTS, Kernel, Knobs, Origin, Pick, Shape,
+};
+use crate::{AttentionDesc, Capabilities, PlanOptions, Result};
+
+/// Below this many keys, a split is about one tile.
+pub(super) const SHORT_CACHE: u32 = 1024;
+/// From this many keys up, the walk takes longer than starting and merging workgroups.
+pub(super) const LONG_CACHE: u32 = 4096;
+
+/// Each choice for `desc`, with the fewest visible keys that it serves. `desc` is valid.
+pub(super) fn by_keys(
+    capabilities: &Capabilities,
+    desc: &AttentionDesc,
+    options: &PlanOptions,
+) -> Result<Vec<(u32, Choice)>> {
+    ensure_range("min_keys", options.min_keys, 0..=desc.keys.into())?;
+    let (fewest, most) = (desc.visible_keys(options.min_keys), desc.visible_keys(desc.keys));
+    let mut choices = vec![(0, choose(capabilities, desc, fewest, &options.knobs)?)];
+    for keys in KV_BUCKET_STARTS.into_iter().filter(|start| (fewest + 1..=most).contains(start)) {
+        choices.push((keys, choose(capabilities, desc, keys, &options.knobs)?));
+    }
+    choices.dedup_by_key(|(_, choice)| *choice);
+    Ok(choices)
+}
 
 /// The configuration for `keys` visible keys. `desc` is valid.
 pub(super) fn choose(
@@ -81,6 +105,15 @@ fn complete(
     if knobs.kernel != Some(Kernel::Matrix) {
         candidates.extend(vec::candidates(capabilities, desc, knobs));
     }
+    let mergers = knobs.mergers.or(knobs.config().map(|config| config.mergers));
+    let with_mergers = |config: Config| {
+        let counts = mergers.map_or_else(
+            || [joined::default_mergers(desc, keys, &config), 0],
+            |mergers| [mergers; 2],
+        );
+        counts.map(|mergers| Config { mergers, ..config })
+    };
+    let candidates: Vec<_> = candidates.into_iter().flat_map(with_mergers).collect();
     let check = |config: &Config| shader::check(capabilities, desc, config).map(|()| *config);
     // If none fits, the last and smallest says best what is lacking.
     candidates

@@ -1,15 +1,14 @@
 //! The matrix kernel's default knobs, and the constants that follow from them.
 
-use super::choose::{even_share, fill, halving};
+use super::choose::{LONG_CACHE, SHORT_CACHE, even_share, fill, halving};
+use super::joined;
 use super::shader::{self, Slices, row_array_bytes, shared_bytes};
 use crate::error::{ensure, ensure_multiple};
+use crate::gpu::decoder::Lookup;
 use crate::gpu::{Shader, Source, wgsl};
 use crate::problem::Layout;
 use crate::tuning::{Config, Kernel, Knobs};
 use crate::{AttentionDesc, Capabilities, Format, Result, Tier};
-
-/// From this many keys up, the walk takes longer than starting and merging workgroups.
-const LONG_CACHE: u32 = 4096;
 
 /// Requires a device and a cache that the kernel takes.
 pub(super) fn check_takes(capabilities: &Capabilities, desc: &AttentionDesc) -> Result<()> {
@@ -29,11 +28,13 @@ pub(super) fn check_takes(capabilities: &Capabilities, desc: &AttentionDesc) -> 
     Ok(())
 }
 
-/// Whether the kernel is the better one. The vec kernel is, for a single row that reads a long
-/// quantized cache.
+/// Whether the kernel is the better one. The vec kernel is where a single row reads a long cache
+/// of wide quantized rows, unless those are Q8_0 in pairs of blocks, and so bound by memory.
 pub(super) fn suits(capabilities: &Capabilities, desc: &AttentionDesc, keys: u32) -> bool {
     let single = desc.group() == 1 && desc.queries == 1;
-    let vec_wins = single && desc.k_format.is_quantized() && keys >= LONG_CACHE;
+    let memory_bound = desc.k_format == Format::Q8_0 && pairs_pay(desc, 64, 128);
+    let slow_to_stage = desc.k_format.is_quantized() && desc.dk > 64 && !memory_bound;
+    let vec_wins = single && slow_to_stage && keys >= 4 * LONG_CACHE;
     // On Metal it has not been timed, so it is left to the tuner.
     !vec_wins
         && capabilities.backend != wgpu::Backend::Metal
@@ -53,7 +54,10 @@ pub(super) fn candidates(
     let subgroups = (threads / width).max(1);
     // A subgroup holds 160 dimensions of its queries at most, in registers.
     let fewest_dim_groups = desc.dk.div_ceil(160).next_power_of_two().min(subgroups);
-    let most_rows = side * if widest <= 128 { subgroups.min(2) } else { 1 };
+    let mut most_rows = side * if widest <= 128 { subgroups.min(2) } else { 1 };
+    if keys < SHORT_CACHE {
+        most_rows = most_rows.min(short_rows(capabilities, desc, threads));
+    }
     let heads = knobs.heads.unwrap_or(even_share(desc.group(), most_rows / knobs.q.unwrap_or(1)));
     let q = knobs.q.unwrap_or(even_share(desc.queries, most_rows / heads));
     let row_tiles = (q * heads).div_ceil(side);
@@ -70,6 +74,7 @@ pub(super) fn candidates(
             threads,
             tile,
             workgroups: 1,
+            mergers: 0,
         }
     };
     let resident = |config: &Config| shader::resident(capabilities, desc, config);
@@ -87,6 +92,13 @@ pub(super) fn candidates(
         Config { workgroups, ..config }
     };
     tiles.map(config).map(with_workgroups).collect()
+}
+
+/// A short cache may leave multiprocessors idle. These rows give them work, and a small result to merge.
+fn short_rows(capabilities: &Capabilities, desc: &AttentionDesc, threads: u32) -> u32 {
+    let splits = SHORT_CACHE / 64;
+    let groups = fill(capabilities, 1) / splits / desc.kv_heads / desc.sequences;
+    desc.group().saturating_mul(desc.queries).div_ceil(groups.max(1)).max(8 * threads / desc.dv)
 }
 
 /// Whether threads should fetch pairs of blocks, which start on a word. They should not if that
@@ -135,7 +147,8 @@ impl Geometry {
         let staged = (rows * weight_pitch + config.tile.max(padded_rows) * pitch)
             .max(padded_rows * weight_pitch);
         let other_bytes = 8 * staged + 2 * row_array_bytes(config) + 16;
-        let pool = |pad: u32| dim_groups * padded_rows * (config.tile + pad);
+        let pool =
+            |pad: u32| (dim_groups * padded_rows * (config.tile + pad)).max(joined::pool(config));
         // Padding spares the scores bank conflicts, but is not worth a resident workgroup.
         let limit = capabilities.limits.max_compute_workgroup_storage_size;
         let resident =
@@ -174,6 +187,8 @@ impl Geometry {
                 prefix,
                 Source::Registers { runs, bytes: slices.bytes() },
                 operand.alignment(),
+                // Threads stage a tile in whole multiples of its keys.
+                Lookup::among(self.width.min(tile), slices.format),
             );
             let coded = slices.format.is_quantized();
             shader
@@ -195,6 +210,7 @@ impl Geometry {
             // Metal, whose matrices are the small ones, cannot be relied on to add two.
             .constant("CHAINS", if side > 8 { 2 } else { 1 })
             .constant("V_IS_K", self.v_is_k)
+            .constant("FETCH_FIRST", self.config.value_ne > 1 && self.k.format.is_quantized())
             .constant("DIM_GROUPS", dim_groups)
             .constant("ROW_TILES", rows.div_ceil(side))
             .constant("PARTS", if 2 * rows <= side { 1 } else { 2 })
@@ -212,6 +228,8 @@ impl Geometry {
             .constant("SCORE_PITCH", self.score_pitch)
             .constant("POOL", self.pool)
             .template("", wgsl!("attention/matrix_queries"))
-            .template("", wgsl!("attention/matrix"));
+            .template("", wgsl!("attention/matrix"))
+            .template("", wgsl!("attention/matrix_sums"))
+            .include(wgsl!("attention/matrix_walk"));
     }
 }

@@ -3,13 +3,25 @@
 use bytemuck::{Pod, Zeroable};
 
 use super::cuts::{self, HEADS, Part, QUERIES};
+use super::scratch::Scratch;
 use crate::error::{ensure, ensure_multiple, ensure_range};
 use crate::gpu::{Dispatch, Kernel, Shader, Window, begin_pass, wgsl};
 use crate::ops::rows::{Rows, cut};
 use crate::{AttentionDesc, Capabilities, Context, KernelSource, Region, Result, Tier};
 
-/// Partials that a thread loads before it uses any.
+/// The most partials that a thread loads before it uses any.
 const AT_ONCE: u32 = 4;
+
+/// The floats of workgroup memory that `combine.wgsl` needs for each thread.
+pub(super) const POOL_PER_THREAD: u32 = 6;
+
+/// Adds `combine.wgsl`, for workgroups that take `columns` quads.
+pub(super) fn add_combine(shader: &mut Shader, columns: u32, at_once: u32) -> &mut Shader {
+    shader
+        .constant("COLUMNS", columns)
+        .constant("PARTIALS_AT_ONCE", at_once.min(AT_ONCE))
+        .template("", wgsl!("attention/combine"))
+}
 
 /// Mirrors `Params` in `wgsl/attention/merge.wgsl`.
 #[repr(C)]
@@ -27,27 +39,6 @@ struct Params {
     second: [u32; 2],
     first_head: u32,
     sink_heads: u32,
-}
-
-/// Where the splits of one call leave their results.
-#[derive(Clone, Debug)]
-pub(super) struct Scratch {
-    pub rows: u64,
-    pub out: Window,
-    pub lse: Window,
-}
-
-impl Scratch {
-    pub fn new(context: &Context, rows: u64, dv: u32) -> Result<Self> {
-        let window = |bytes| {
-            Ok::<_, crate::Error>(Window::new(
-                &context.buffer(bytes, wgpu::BufferUsages::STORAGE)?,
-                0,
-                bytes,
-            ))
-        };
-        Ok(Self { rows, out: window(4 * rows * u64::from(dv))?, lse: window(4 * rows)? })
-    }
 }
 
 /// The windows that a merge writes, from its first row on, and the sinks of all heads.
@@ -88,17 +79,18 @@ impl Shape {
         shader
             .unclamped(capabilities)
             .constant("THREADS", Self::threads(capabilities))
-            .constant("LANES", self.lanes)
+            .constant("POOL", POOL_PER_THREAD * Self::threads(capabilities))
             .constant("QUADS", self.quads)
             .constant("PACKED", self.packed)
-            .constant("AT_ONCE", AT_ONCE)
             .uniform::<Params>("params", "Params")
             .output("out", "vec4<f32>", 16)
             .optional_output("HAS_LSE", self.lse, "lse", "f32")
             .optional_input("HAS_SINKS", self.sinks, "sinks", "u32")
             .include(wgsl!("common/grid"))
             .include(wgsl!("common/softmax"))
-            .include(wgsl!("attention/merge"));
+            .include(wgsl!("attention/pool"));
+        add_combine(&mut shader, Self::threads(capabilities) / self.lanes, AT_ONCE)
+            .template("", wgsl!("attention/merge"));
         shader
     }
 

@@ -4,11 +4,14 @@ mod bind;
 mod choose;
 mod cuts;
 mod helpers;
+mod joined;
 mod matrix;
 pub(super) mod merge;
 mod params;
 mod record;
+mod scratch;
 mod shader;
+mod splits;
 mod vec;
 
 use std::sync::{Arc, Mutex};
@@ -17,10 +20,9 @@ pub use bind::AttentionBuffers;
 pub use merge::{BoundMerge, Merge, MergeBuffers, MergeDesc, Partial};
 pub use record::BoundAttention;
 
-use crate::error::ensure_range;
 use crate::gpu::Kernel;
 use crate::problem::Layout;
-use crate::tuning::{Choice, Config, KV_BUCKET_STARTS, Knobs};
+use crate::tuning::{Choice, Config, Knobs};
 use crate::{AttentionDesc, Capabilities, Context, Result};
 
 /// How to plan attention, beyond what it computes.
@@ -54,7 +56,7 @@ pub struct Attention {
     layout: Layout,
     stages: Vec<Stage>,
     /// Partial results of split keys, shared by everything bound to this plan.
-    scratch: Arc<Mutex<Option<merge::Scratch>>>,
+    scratch: Arc<Mutex<Option<scratch::Scratch>>>,
 }
 
 /// What runs from some number of visible keys up.
@@ -77,36 +79,32 @@ impl Attention {
         desc: &AttentionDesc,
         options: &PlanOptions,
     ) -> Result<Self> {
-        let layout = Layout::new(desc)?;
-        ensure_range("min_keys", options.min_keys, 0..=desc.keys.into())?;
+        Ok(Self::plan_all(context, std::slice::from_ref(desc), options)?.remove(0))
+    }
+
+    /// A plan for each of `descs`. All their kernels are compiled side by side.
+    pub(crate) fn plan_all(
+        context: &Context,
+        descs: &[AttentionDesc],
+        options: &PlanOptions,
+    ) -> Result<Vec<Self>> {
         let capabilities = context.capabilities();
-        let (fewest, most) = (desc.visible_keys(options.min_keys), desc.visible_keys(desc.keys));
-        let later =
-            KV_BUCKET_STARTS.into_iter().filter(|start| (fewest + 1..=most).contains(start));
-        let mut stages: Vec<Stage> = Vec::new();
-        for keys in std::iter::once(fewest).chain(later) {
-            let choice = choose::choose(capabilities, desc, keys, &options.knobs)?;
-            if stages.last().is_none_or(|last| last.choice != choice) {
-                let kernel = context.compile(&shader::assemble(
-                    capabilities,
-                    desc,
-                    &layout,
-                    &choice.config,
-                )?)?;
-                stages.push(Stage {
-                    from_keys: if stages.is_empty() { 0 } else { keys },
-                    choice,
-                    kernel,
-                });
+        let (mut drafts, mut shaders) = (Vec::new(), Vec::new());
+        for desc in descs {
+            let layout = Layout::new(desc)?;
+            let choices = choose::by_keys(capabilities, desc, options)?;
+            for (_, choice) in &choices {
+                shaders.push(shader::assemble(capabilities, desc, &layout, &choice.config)?);
             }
+            drafts.push((desc.clone(), layout, choices));
         }
-        Ok(Self {
-            context: context.clone(),
-            desc: desc.clone(),
-            layout,
-            stages,
-            scratch: Arc::default(),
-        })
+        let mut kernels = context.compile_all(&shaders)?.into_iter();
+        let plans = drafts.into_iter().map(|(desc, layout, choices)| {
+            let stage = |((from_keys, choice), kernel)| Stage { from_keys, choice, kernel };
+            let stages = choices.into_iter().zip(&mut kernels).map(stage).collect();
+            Self { context: context.clone(), desc, layout, stages, scratch: Arc::default() }
+        });
+        Ok(plans.collect())
     }
 
     /// The descriptor that was planned.

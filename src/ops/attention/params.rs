@@ -66,7 +66,7 @@ pub(super) struct Params {
     pub softcap: f32,
     pub max_bias: f32,
     pub alibi_heads: u32,
-    pub add_sinks: u32,
+    pub finishes: u32,
     pub write_lse: u32,
     pub head_groups: u32,
     pub first_kv_head: u32,

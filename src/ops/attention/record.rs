@@ -28,9 +28,12 @@ pub(super) struct BoundStage {
 pub(super) struct BoundJob {
     /// The grid's x and z.
     pub row_groups: [u32; 2],
+    /// The most for the grid's y.
+    pub most_splits: u32,
     /// The first slot of each piece.
     pub piece_starts: Vec<u32>,
-    /// One dispatch that takes all keys of the first piece, and writes the output.
+    /// One dispatch that takes all keys of the first piece, and writes the output. Without
+    /// `splitting`, it merges its own splits.
     pub whole: Option<Dispatch>,
     pub splitting: Option<Splitting>,
 }
@@ -38,7 +41,6 @@ pub(super) struct BoundJob {
 /// A dispatch for each piece that writes partial results, and one that merges them.
 #[derive(Clone, Debug)]
 pub(super) struct Splitting {
-    pub most_splits: u32,
     pub pieces: Vec<Dispatch>,
     pub merge: BoundMergePart,
 }
@@ -82,12 +84,12 @@ impl BoundAttention {
                 Some(_) => job.piece_starts.len(),
                 None => job.piece_starts.partition_point(|start| *start < keys).max(1),
             };
-            let splits = job
-                .splitting
-                .as_ref()
-                .map_or(1, |splitting| splits(&stage.config, tiles, splitting.most_splits));
-            if let Some(whole) = job.whole.as_ref().filter(|_| pieces == 1 && splits == 1) {
-                each(whole, keys, [x, 1, z]);
+            let joined = job.splitting.is_none();
+            let splits = splits(&stage.config, tiles, job.most_splits, joined);
+            if let Some(whole) =
+                job.whole.as_ref().filter(|_| joined || (pieces == 1 && splits == 1))
+            {
+                each(whole, keys, [x, splits, z]);
             } else if let Some(splitting) = &job.splitting {
                 for piece in &splitting.pieces[..pieces] {
                     each(piece, keys, [x, splits, z]);
@@ -99,9 +101,19 @@ impl BoundAttention {
     }
 }
 
-/// The fewest splits that are as quick as `most` would be.
-fn splits(config: &Config, tiles: u32, most: u32) -> u32 {
-    // One workgroup takes this many tiles sooner than a second dispatch could merge them.
-    let unsplit = if config.kernel == Kernel::Matrix { 3 } else { 1 };
-    if tiles <= unsplit { 1 } else { tiles.div_ceil(tiles.div_ceil(most)) }
+/// The fewest workgroups for a group of rows that are as quick as `most` would be.
+fn splits(config: &Config, tiles: u32, most: u32, joined: bool) -> u32 {
+    // One workgroup takes this many tiles sooner than their results could be merged.
+    let unsplit = match config.kernel {
+        Kernel::Matrix if joined => 2,
+        Kernel::Matrix => 3,
+        Kernel::Vec => 1,
+    };
+    if tiles <= unsplit {
+        1
+    } else if joined && tiles < config.mergers {
+        most.min(tiles + config.mergers)
+    } else {
+        tiles.div_ceil(tiles.div_ceil(most))
+    }
 }

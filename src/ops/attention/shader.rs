@@ -1,8 +1,9 @@
 //! Assembling an attention shader: the part that both kernels share.
 
 use super::params::Params;
-use super::{matrix, vec};
+use super::{joined, matrix, vec};
 use crate::error::{ensure, ensure_range, ensure_within};
+use crate::gpu::decoder::Lookup;
 use crate::gpu::{MULTIPROCESSOR_BYTES, Shader, Source, staged_bytes, wgsl};
 use crate::problem::Layout;
 use crate::tuning::{Config, Kernel, Knobs};
@@ -26,6 +27,7 @@ pub(super) fn check_knobs(knobs: &Knobs) -> Result<()> {
     }
     ensure_range("q", knobs.q.unwrap_or(1), 1..=MAX_ROWS)?;
     ensure_range("the heads knob", knobs.heads.unwrap_or(1), 1..=MAX_ROWS)?;
+    ensure_range("mergers", knobs.mergers.unwrap_or(0), 0..=256)?;
     ensure_range("workgroups", knobs.workgroups.unwrap_or(1), 1..=1 << 16)
 }
 
@@ -38,6 +40,7 @@ pub(super) fn check(
     check_knobs(&Knobs::from(*config))?;
     let rows = config.q * config.heads;
     ensure_range("q times heads", rows, 1..=MAX_ROWS.min(config.threads.into()))?;
+    joined::check(capabilities, desc, config)?;
     let memory = workgroup_bytes(capabilities, desc, config)?;
     ensure_within("a workgroup's thread count", config.threads, capabilities.max_threads())?;
     let limit = capabilities.limits.max_compute_workgroup_storage_size;
@@ -61,11 +64,11 @@ pub(super) fn resident(capabilities: &Capabilities, desc: &AttentionDesc, config
     workgroup_bytes(capabilities, desc, config).map_or(0, |bytes| MULTIPROCESSOR_BYTES / bytes)
 }
 
-/// Workgroup memory of `walk.wgsl`, `weights.wgsl` and the codebooks. WebGPU rounds each variable
-/// up to 16 bytes, and NVIDIA's driver keeps 128 for itself.
+/// Workgroup memory of `walk.wgsl`, `weights.wgsl`, `joined.wgsl` and the codebooks. WebGPU rounds
+/// each variable up to 16 bytes, and NVIDIA's driver keeps 128 for itself.
 pub(super) fn shared_bytes(desc: &AttentionDesc, config: &Config) -> u32 {
     let codebooks = staged_bytes(desc.k_format) + staged_bytes(desc.value_format());
-    batch(config) * config.tile / 2 + 2 * row_array_bytes(config) + 7 * 16 + codebooks + 128
+    batch(config) * config.tile / 2 + 2 * row_array_bytes(config) + 8 * 16 + codebooks + 128
 }
 
 /// The size of an array with a word for each row.
@@ -84,7 +87,7 @@ pub(super) fn adds_sinks(desc: &AttentionDesc) -> bool {
 }
 
 /// The bindings are the parameters, Q, K, V, the output and its log-sum-exp, and then whichever of
-/// the mask, sinks, lengths and page table there are.
+/// the mask, sinks, lengths, page table and mailbox there are.
 pub(super) fn assemble(
     capabilities: &Capabilities,
     desc: &AttentionDesc,
@@ -134,7 +137,10 @@ pub(super) fn assemble(
         .include(wgsl!("attention/work"))
         .include(wgsl!("attention/mask"))
         .include(wgsl!("attention/walk"))
-        .include(wgsl!("attention/weights"));
+        .include(wgsl!("attention/pool"))
+        .include(wgsl!("attention/weights"))
+        .include(wgsl!("attention/entry"));
+    joined::add_to(&mut shader, desc, config);
     Ok(shader)
 }
 
@@ -153,9 +159,17 @@ impl Slices {
     }
 
     /// Binds the operand and adds its decoder, for which `alignment` is as in `Shader::decoder`.
-    pub fn add_to(self, shader: &mut Shader, prefix: &str, source: Source, alignment: u32) {
+    pub fn add_to(
+        self,
+        shader: &mut Shader,
+        prefix: &str,
+        source: Source,
+        alignment: u32,
+        lookup: Lookup,
+    ) {
         shader
-            .decoder(prefix, self.format, source, alignment)
+            .decoder_inputs(prefix, self.format, alignment)
+            .decoder_functions(prefix, self.format, source, alignment, lookup)
             .constant(&format!("{prefix}SLICE_QUADS"), self.quads)
             .instantiate(prefix, wgsl!("attention/slices"));
     }

@@ -1,7 +1,9 @@
 //! The vec kernel's default knobs, and the constants that follow from them.
 
 use super::choose::{even_share, fill, halving};
+use super::joined;
 use super::shader::{self, Slices, shared_bytes};
+use crate::gpu::decoder::Lookup;
 use crate::gpu::{Shader, Source, wgsl};
 use crate::problem::Layout;
 use crate::tuning::{Config, Kernel, Knobs};
@@ -38,7 +40,6 @@ pub(super) fn candidates(
             let value_ne = value_ne.unwrap_or(32 / value_lanes);
             // The threads that a multiprocessor's registers allow.
             let by_registers = match q * heads * sums_a_row(value_ne) {
-                ..=32 if q * heads == 1 => 640,
                 ..=32 => 512,
                 _ => 384,
             } / threads;
@@ -54,6 +55,7 @@ pub(super) fn candidates(
                     threads,
                     tile,
                     workgroups: 1,
+                    mergers: 0,
                 };
                 let resident =
                     shader::resident(capabilities, desc, &config).min(by_registers).max(1);
@@ -128,7 +130,9 @@ impl Geometry {
             v_lanes,
             planes,
             plane_pitch,
-            pool: (planes * plane_pitch).max(if roomy { wanted } else { 4 * config.threads }),
+            pool: (planes * plane_pitch)
+                .max(if roomy { wanted } else { 4 * config.threads })
+                .max(joined::pool(config)),
             other_floats,
         }
     }
@@ -146,7 +150,7 @@ impl Geometry {
                 (16, wgsl!("attention/vec_plain"))
             };
             let alignment = 1 << (operand.alignment() | slices.bytes() | widest).trailing_zeros();
-            slices.add_to(shader, prefix, Source::Buffer, alignment);
+            slices.add_to(shader, prefix, Source::Buffer, alignment, Lookup::Staged);
             shader.instantiate(prefix, floats).instantiate(prefix, wgsl!("attention/vec_reader"));
         }
         let shuffles = self.planes < self.k_lanes;

@@ -165,11 +165,9 @@ impl KvCache {
         {
             return Ok(plans.clone());
         }
-        let plan = |tokens: &u32| {
-            let desc = AttentionDesc { visibility, ..self.desc.attention(*tokens) };
-            Attention::plan_with(&self.context, &desc, &self.options)
-        };
-        let plans = self.desc.step_sizes.iter().map(plan).collect::<Result<Vec<_>>>()?;
+        let desc = |tokens: &u32| AttentionDesc { visibility, ..self.desc.attention(*tokens) };
+        let descs: Vec<_> = self.desc.step_sizes.iter().map(desc).collect();
+        let plans = Attention::plan_all(&self.context, &descs, &self.options)?;
         self.plans.push(plans.clone());
         Ok(plans)
     }

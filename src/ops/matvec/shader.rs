@@ -9,7 +9,12 @@ use crate::{Capabilities, Tier};
 impl Geometry {
     pub fn shader(&self, capabilities: &Capabilities, desc: &MatvecDesc) -> Shader {
         let (runs, quads) = (desc.columns / self.run.len(), self.run.len().div_ceil(4));
-        let mut shader = Shader::new("wgquant matvec", capabilities, Tier::Portable);
+        let lookup = match self.arithmetic {
+            Arithmetic::Floats => Lookup::Staged,
+            Arithmetic::Planes => Lookup::among(capabilities.subgroup_width, desc.format),
+        };
+        let tier = if lookup == Lookup::Shuffled { Tier::Subgroups } else { Tier::Portable };
+        let mut shader = Shader::new("wgquant matvec", capabilities, tier);
         // The only indices that come from data are those of codebooks, and they are masked.
         shader
             .unclamped(capabilities)
@@ -53,7 +58,7 @@ impl Geometry {
         };
         shader.output("output", "f32", 4).include(wgsl!("common/grid"));
 
-        self.run.add_to(&mut shader, Lookup::Staged);
+        self.run.add_to(&mut shader, lookup);
         let arithmetic = match self.arithmetic {
             Arithmetic::Floats => wgsl!("matvec/floats"),
             Arithmetic::Planes => wgsl!("matvec/planes"),

@@ -56,13 +56,13 @@ fn attention_desc(rng: &mut Rng) -> AttentionDesc {
 }
 
 fn knobs(rng: &mut Rng) -> Knobs {
-    let [q, heads, ne, value_ne, threads, tile, workgroups] =
-        [0..7, 0..7, 0..6, 0..6, 5..11, 3..11, 0..17].map(|powers| {
+    let [q, heads, ne, value_ne, threads, tile, workgroups, mergers] =
+        [0..7, 0..7, 0..6, 0..6, 5..11, 3..11, 0..17, 0..9].map(|powers| {
             let usual = 1 << rng.u32(powers);
             sometimes(rng, |rng| mostly(rng, usual))
         });
     let kernel = sometimes(rng, |rng| rng.choice(["vec", "matrix"]).unwrap().parse().unwrap());
-    Knobs { kernel, q, heads, ne, value_ne, threads, tile, workgroups }
+    Knobs { kernel, q, heads, ne, value_ne, threads, tile, workgroups, mergers }
 }
 
 fn capabilities(rng: &mut Rng) -> Capabilities {

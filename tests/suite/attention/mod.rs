@@ -4,6 +4,7 @@ mod cases;
 mod configs;
 mod extremes;
 mod hidden_keys;
+mod joined;
 mod merging;
 mod pieces;
 mod properties;

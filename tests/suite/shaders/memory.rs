@@ -80,8 +80,16 @@ fn the_planner_never_counts_less_workgroup_memory_than_a_shader_has() {
         let mut power = |exponents| Some(1 << rng.u32(exponents)).filter(|_| rng.bool());
         let [q, heads, ne, value_ne, threads, tile] =
             [0..3, 0..5, 0..6, 0..6, 5..11, 3..11].map(&mut power);
-        let knobs =
-            Knobs { kernel: Some(kernel), q, heads, ne, value_ne, threads, tile, workgroups: None };
+        let knobs = Knobs {
+            kernel: Some(kernel),
+            q,
+            heads,
+            ne,
+            value_ne,
+            threads,
+            tile,
+            ..Knobs::default()
+        };
         let Ok(choice) = Attention::choose(&device, &desc, 4096, &knobs) else { continue };
         if checked[kernel as usize] == 60 {
             continue;

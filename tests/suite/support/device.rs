@@ -20,16 +20,18 @@ pub fn best() -> &'static Context {
 }
 
 /// A context for each tier that the adapter has. A software adapter's matrices are among them
-/// only if `WGQUANT_TEST_MATRICES` is set, and then they must work.
+/// only if `WGQUANT_TEST_MATRICES` is set, and then they must work. Its workgroups then wait for
+/// each other too, as the driver that has matrices allows.
 pub fn tiers() -> &'static [Context] {
     static TIERS: LazyLock<Vec<Context>> = LazyLock::new(|| {
         let demanded = std::env::var_os("WGQUANT_TEST_MATRICES").map(|_| Tier::Matrices);
-        let best = open(&Options { tier: demanded, ..Options::default() });
+        let options = Options { waiting: demanded.map(|_| true), ..Options::default() };
+        let best = open(&Options { tier: demanded, ..options.clone() });
         let reached = best.capabilities().tier;
         assert!(demanded.is_none_or(|tier| tier == reached), "only the {reached} tier works");
         let mut tiers = vec![open(&Options::portable())];
         if reached == Tier::Matrices {
-            tiers.push(open(&Options { tier: Some(Tier::Subgroups), ..Options::default() }));
+            tiers.push(open(&Options { tier: Some(Tier::Subgroups), ..options }));
         }
         tiers.push(best);
         tiers

@@ -1,0 +1,64 @@
+// Combines partial results, each normalized and with its log-sum-exp.
+//
+// A workgroup takes COLUMNS quads of the output. The LANES threads that share a quad
+// take its partials in turn, PARTIALS_AT_ONCE at a time, so that even a hundred cost one wait for memory.
+//
+// Needs  fetch_partials(item, first, count) -> Partials, for the quad that `item` stands for
+//        memory.pool, an array of at least 6 * THREADS free f32
+
+const LANES = THREADS / COLUMNS;
+
+struct Partial {
+    lse_bits: u32,
+    quad: vec4<f32>,
+}
+
+alias Partials = array<Partial, PARTIALS_AT_ONCE>;
+
+// A quad's values, weighted relative to the total's reference.
+struct Combined {
+    total: Total,
+    sum: vec4<f32>,
+}
+
+fn add_partials(before: Combined, fetched: Partials) -> Combined {
+    var reference = before.total.reference;
+    {% filter unroll("i", PARTIALS_AT_ONCE) %}
+        reference = max(reference, total_of(fetched[i].lse_bits).reference);
+    {% endfilter %}
+    let factor = carry(before.total.reference, reference);
+    var after = Combined(Total(reference, before.total.sum * factor), before.sum * factor);
+    {% filter unroll("i", PARTIALS_AT_ONCE) %}
+        let share = total_of(fetched[i].lse_bits);
+        let weight = share.sum * carry(share.reference, reference);
+        after.total.sum += weight;
+        after.sum += weight * select(vec4(0.0), fetched[i].quad, share.sum > 0.0);
+    {% endfilter %}
+    return after;
+}
+
+// The first COLUMNS threads get the result over `count` partials.
+fn combine(item: u32, count: u32, thread: u32) -> Combined {
+    var own = Combined(Total(LOWEST, 0.0), vec4(0.0));
+    for (var first = thread / COLUMNS; first < count; first += PARTIALS_AT_ONCE * LANES) {
+        own = add_partials(own, fetch_partials(item, first, count));
+    }
+
+    memory.pool[thread] = own.total.reference;
+    workgroupBarrier();
+    var whole = Combined(Total(LOWEST, 0.0), vec4(0.0));
+    for (var lane = 0u; lane < LANES; lane++) {
+        whole.total.reference = max(whole.total.reference, memory.pool[lane * COLUMNS + thread % COLUMNS]);
+    }
+    let factor = carry(own.total.reference, whole.total.reference);
+    memory.pool[THREADS + thread] = own.total.sum * factor;
+    write_pool(2u * THREADS + 4u * thread, own.sum * factor);
+    workgroupBarrier();
+    if thread < COLUMNS {
+        for (var lane = 0u; lane < LANES; lane++) {
+            whole.total.sum += memory.pool[THREADS + lane * COLUMNS + thread];
+            whole.sum += read_pool(2u * THREADS + 4u * (lane * COLUMNS + thread));
+        }
+    }
+    return whole;
+}
