@@ -18,7 +18,7 @@ pub struct Options {
     pub profile: Option<Profile>,
     /// Whether a workgroup may wait for another that has started, which spares attention a dispatch.
     /// A GPU that lets the one starve the other would hang, and no probe can rule that out. So `None`
-    /// allows it only on NVIDIA's GPUs under their own Vulkan driver, and not on the portable tier.
+    /// allows it only on NVIDIA's GPUs under their own Vulkan driver, unless `tier` is portable.
     pub waiting: Option<bool>,
 }
 

@@ -130,6 +130,18 @@ fn a_mutated_profile_is_refused_or_gives_only_legal_plans() {
 }
 
 #[test]
+fn an_entry_whose_mergers_cannot_run_keeps_its_other_knobs() {
+    let mut capabilities = crate::support::targets::nvidia();
+    let tuned = config(&capabilities, &desc(), "workgroups=70 mergers=4");
+    capabilities.profile = Some(profile_with("gpu", tuned).into());
+    for (waits, mergers) in [(true, 4), (false, 0)] {
+        capabilities.workgroups_wait = waits;
+        let choice = Attention::choose(&capabilities, &desc(), 4095, &Knobs::default()).unwrap();
+        assert_eq!((choice.origin, choice.config), (Origin::Profile, Config { mergers, ..tuned }));
+    }
+}
+
+#[test]
 fn the_order_is_override_then_profile_then_table() {
     let mut capabilities = Capabilities::portable(wgpu::Backend::Metal);
     capabilities.apple = AppleSku::M1.into();

@@ -10,9 +10,7 @@
 const ROW_QUADS = v_LEN / 4u;
 const QUADS = ROWS * ROW_QUADS;
 // A split posts a plane of QUADS words for each component, and one of log-sum-exps.
-const LETTER = 5u * QUADS;
-// The count of tickets has a cache line to itself.
-const COUNTER = 32u;
+const LETTER = LETTER_PLANES * QUADS;
 
 var<workgroup> drawn: u32;
 
@@ -20,30 +18,31 @@ fn is_joined(work: Work) -> bool {
     return params.finishes != 0u && work.peers > 1u;
 }
 
+// A group of rows has COUNTER words for its count of tickets, then a letter for each split.
 fn counter_index(work: Work) -> u32 {
     return work.row_group * (COUNTER + work.peers * LETTER);
 }
 
 fn post(work: Work, index: u32, column: u32, value: vec4<f32>) {
     let start = counter_index(work) + COUNTER + work.split * LETTER + index * ROW_QUADS + column;
-    {% filter unroll("plane", 5) %}
+    {% filter unroll("plane", LETTER_PLANES) %}
         let bits = select(bitcast<u32>(value[plane % 4u]), row_lse_bits(index), plane == 4u);
         // Zero travels as minus zero.
         atomicStore(&mailbox[start + plane * QUADS], select(bits, 0x80000000u, bits == 0u));
     {% endfilter %}
 }
 
-fn has_come(words: array<u32, 5>) -> bool {
+fn has_come(words: array<u32, LETTER_PLANES>) -> bool {
     return min(min(min(words[0], words[1]), min(words[2], words[3])), words[4]) != 0u;
 }
 
 fn fetch_partials(item: u32, first: u32, count: u32) -> Partials {
-    var words: array<array<u32, 5>, PARTIALS_AT_ONCE>;
+    var words: array<array<u32, LETTER_PLANES>, PARTIALS_AT_ONCE>;
     for (var waiting = true; waiting;) {
         {% filter unroll("i", PARTIALS_AT_ONCE) %}
             let split = first + i * LANES;
             if split < count && !has_come(words[i]) {
-                {% filter unroll("plane", 5) %}
+                {% filter unroll("plane", LETTER_PLANES) %}
                     words[i][plane] = atomicLoad(&mailbox[item + split * LETTER + plane * QUADS]);
                 {% endfilter %}
             }
@@ -57,7 +56,7 @@ fn fetch_partials(item: u32, first: u32, count: u32) -> Partials {
     {% filter unroll("i", PARTIALS_AT_ONCE) %}
         let split = first + i * LANES;
         if split < count {
-            {% filter unroll("plane", 5) %}
+            {% filter unroll("plane", LETTER_PLANES) %}
                 atomicStore(&mailbox[item + split * LETTER + plane * QUADS], 0u);
             {% endfilter %}
         }

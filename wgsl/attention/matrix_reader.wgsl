@@ -62,6 +62,7 @@ fn $stage_tile(thread: u32, gain: f32) -> f32 {
                 let scale = $scale(block, Quad());
                 bound = max(bound, $bound(scale));
                 let factors = vec2<f16>(vec2(scale.factor * CODE_UNIT, scale.offset) * gain);
+                // Drivers unroll a loop this short, and compile it sooner than eight copies.
                 for (var n = 0u; n < min($SLICE_QUADS, 8u); n++) {
                     stage(start + 8u * number + n, $halves(block, Quad(0u, n / 4u, n % 4u), factors));
                 }

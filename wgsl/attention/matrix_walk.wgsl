@@ -53,8 +53,8 @@ fn weigh_tile(work: Work, tile: Tile, ahead: Tile, thread: u32, gains: vec2<f32>
     return logits;
 }
 
-// A block's values can exceed f16's range. Then a first attempt stores nothing and returns the bits of
-// `overflows`. Given those as `scaled`, a second one scales K or V down while they are f16.
+// A block's values can exceed f16's range. Then a first attempt hands on no values, and returns the
+// bits of `overflows`. Given those as `scaled`, a second one scales K or V down while they are f16.
 fn attend(work: Work, thread: u32, scaled: u32) -> u32 {
     let gains = select(vec2(1.0), vec2(1.0 / CODE_UNIT), (vec2(scaled) & vec2(1u, 2u)) != vec2(0u));
     let walk = plan_walk(work);

@@ -2,7 +2,7 @@
 //
 // A thread holds RUNS runs of blocks, each starting at a multiple of RUN_ALIGNMENT. A run is loaded
 // in whole lines, since a load costs the same whatever its width, and then shifted into place.
-// Every position within a run must be constant.
+// Every position within a run must be constant, once loops are unrolled.
 
 // The lines as they lie in the buffer: nothing may depend on them until they are needed.
 var<private> $incoming: array<u32, $RUNS * $RUN_WORDS>;

@@ -71,6 +71,9 @@ fn tuned(capabilities: &Capabilities, desc: &AttentionDesc, keys: u32) -> Option
     let Entry::Tuned(config) = capabilities.profile.as_ref()?.get(&desc.into(), keys) else {
         return None;
     };
+    // A profile's shapes do not tell apart all that rules out mergers.
+    let mergers = joined::check(capabilities, desc, &config).map_or(0, |()| config.mergers);
+    let config = Config { mergers, ..config };
     let unused = |error: &_| log::warn!("the profile's entry {config} is left unused: {error}");
     shader::check(capabilities, desc, &config).inspect_err(unused).ok().map(|()| config)
 }

@@ -8,8 +8,10 @@ use crate::gpu::{Shader, wgsl};
 use crate::tuning::Config;
 use crate::{AttentionDesc, Capabilities, Result};
 
-/// Storage bindings of the kernel with the most, the mailbox included.
-const BINDINGS: u32 = 9;
+/// Words of the mailbox that a group of rows keeps for its count of tickets: a cache line.
+const COUNTER: u32 = 32;
+/// Words that a split posts for each quad: its four values, and its row's log-sum-exp.
+const PLANES: u32 = 5;
 
 /// Requires a device and a problem that allow `config`'s mergers.
 pub(super) fn check(
@@ -26,7 +28,10 @@ pub(super) fn check(
     let rule = "must be 0 for a paged cache with sinks";
     ensure(desc.sinks == adds_sinks(desc), "mergers", mergers, rule)?;
     let limit = capabilities.limits.max_storage_buffers_per_shader_stage;
-    ensure_within("the count of storage bindings", BINDINGS, limit)
+    let optional = [desc.mask.is_some(), desc.sinks, desc.lengths, desc.paging.is_some()];
+    // Q, K, V, the output, its log-sum-exp and the mailbox.
+    let bindings = 6 + optional.map(u32::from).iter().sum::<u32>();
+    ensure_within("the count of storage bindings", bindings, limit)
 }
 
 /// The mergers that suit `config`, or 0 where a dispatch of its own would merge sooner.
@@ -56,7 +61,7 @@ pub(super) fn pool(config: &Config) -> u32 {
 
 /// The bytes of mailbox that a group of rows takes, with that many peers.
 pub(super) fn mailbox_bytes(desc: &AttentionDesc, config: &Config, peers: u32) -> u64 {
-    4 * (32 + 5 * u64::from(peers) * u64::from(quads(desc, config)))
+    4 * (u64::from(COUNTER) + u64::from(peers) * u64::from(PLANES * quads(desc, config)))
 }
 
 /// Adds the way that `config`'s splits are merged. The mailbox, if there is one, is the last binding.
@@ -71,6 +76,8 @@ pub(super) fn add_to(shader: &mut Shader, desc: &AttentionDesc, config: &Config)
     // There are about twice as many splits as mergers.
     let at_once = (2 * config.mergers * columns).div_ceil(config.threads);
     merge::add_combine(shader, columns, at_once)
+        .constant("COUNTER", COUNTER)
+        .constant("LETTER_PLANES", PLANES)
         .output("mailbox", "atomic<u32>", 4)
         .template("", wgsl!("attention/joined"));
 }

@@ -84,10 +84,10 @@ impl BoundAttention {
                 Some(_) => job.piece_starts.len(),
                 None => job.piece_starts.partition_point(|start| *start < keys).max(1),
             };
-            let joined = job.splitting.is_none();
-            let splits = splits(&stage.config, tiles, job.most_splits, joined);
+            let alone = job.splitting.is_none();
+            let splits = splits(&stage.config, tiles, job.most_splits, alone);
             if let Some(whole) =
-                job.whole.as_ref().filter(|_| joined || (pieces == 1 && splits == 1))
+                job.whole.as_ref().filter(|_| alone || (pieces == 1 && splits == 1))
             {
                 each(whole, keys, [x, splits, z]);
             } else if let Some(splitting) = &job.splitting {
@@ -102,16 +102,13 @@ impl BoundAttention {
 }
 
 /// The fewest workgroups for a group of rows that are as quick as `most` would be.
-fn splits(config: &Config, tiles: u32, most: u32, joined: bool) -> u32 {
+/// `alone` is whether no merge dispatch follows.
+fn splits(config: &Config, tiles: u32, most: u32, alone: bool) -> u32 {
     // One workgroup takes this many tiles sooner than their results could be merged.
-    let unsplit = match config.kernel {
-        Kernel::Matrix if joined => 2,
-        Kernel::Matrix => 3,
-        Kernel::Vec => 1,
-    };
+    let unsplit = if config.kernel == Kernel::Matrix { 3 } else { 1 };
     if tiles <= unsplit {
         1
-    } else if joined && tiles < config.mergers {
+    } else if alone && tiles < config.mergers {
         most.min(tiles + config.mergers)
     } else {
         tiles.div_ceil(tiles.div_ceil(most))

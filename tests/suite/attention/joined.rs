@@ -52,6 +52,33 @@ fn any_number_of_mergers_is_right_with_fewer_splits_or_more() {
 }
 
 #[test]
+fn windows_and_pages_are_right() {
+    let plain = || AttentionDesc::new(4, 2, 64, 640, Format::Q8_0);
+    let paging = Some(Paging { page_len: 16, pages: 40 });
+    for desc in [
+        AttentionDesc { visibility: Visibility::Window(200), ..plain() },
+        AttentionDesc { paging, ..plain() },
+    ] {
+        let case = sample(&desc);
+        on_each_kernel(&desc, 4, |context, knobs| {
+            check_on(context, &case, &format!("{knobs} tile=32 workgroups=40"))
+        });
+    }
+}
+
+#[test]
+fn a_split_that_overflows_f16_is_posted_once() {
+    let mut case = sample(&AttentionDesc::new(4, 2, 64, 640, Format::Q8_0));
+    // Only some of the splits hold blocks with this scale.
+    for block in case.v.chunks_mut(34).step_by(300) {
+        block[..2].copy_from_slice(&half::f16::from_f32(30_000.0).to_le_bytes());
+    }
+    on_each_kernel(&case.desc, 4, |context, knobs| {
+        check_on(context, &case, &format!("{knobs} tile=32 workgroups=40"))
+    });
+}
+
+#[test]
 fn more_workgroups_than_run_at_once_finish_and_always_give_the_same_bits() {
     // No GPU holds 2,048 of these workgroups at once, and no software driver holds 64.
     let tiles = if device::best().capabilities().software { 64 } else { 2048 };
@@ -96,9 +123,12 @@ fn defaults_have_mergers_only_where_they_can_run() {
 
     let mut few_bindings = targets::nvidia();
     few_bindings.limits.max_storage_buffers_per_shader_stage = 8;
+    assert!(mergers(&few_bindings, &desc) > 0);
+    let mask = Some(wgquant::MaskDesc::default());
+    let nine_bindings = AttentionDesc { mask, sinks: true, lengths: true, ..desc.clone() };
     let paging = Some(Paging { page_len: 16, pages: 256 });
-    let paged_sinks = AttentionDesc { paging, sinks: true, ..desc.clone() };
-    for (device, desc) in [(few_bindings, desc), (targets::nvidia(), paged_sinks)] {
+    let paged_sinks = AttentionDesc { paging, sinks: true, ..desc };
+    for (device, desc) in [(few_bindings, nine_bindings), (targets::nvidia(), paged_sinks)] {
         assert_eq!(mergers(&device, &desc), 0);
         assert!(choose(&device, &desc, "mergers=8").is_err());
     }
