@@ -31,15 +31,15 @@ pub(super) fn check_takes(capabilities: &Capabilities, desc: &AttentionDesc) -> 
 /// Whether the kernel is the better one. The vec kernel is where a single row reads a long cache
 /// of wide quantized rows, unless those are Q8_0 in pairs of blocks, and so bound by memory.
 pub(super) fn suits(capabilities: &Capabilities, desc: &AttentionDesc, keys: u32) -> bool {
+    // On Metal it has not been timed, so it is left to the tuner.
+    if capabilities.backend == wgpu::Backend::Metal || check_takes(capabilities, desc).is_err() {
+        return false;
+    }
     let single = desc.group() == 1 && desc.queries == 1;
     let (tile, threads) = (4 * capabilities.matrix_size, 4 * capabilities.subgroup_width);
     let memory_bound = desc.k_format == Format::Q8_0 && pairs_pay(desc, tile, threads);
     let slow_to_stage = desc.k_format.is_quantized() && desc.dk > 64 && !memory_bound;
-    let vec_wins = single && slow_to_stage && keys >= 4 * LONG_CACHE;
-    // On Metal it has not been timed, so it is left to the tuner.
-    !vec_wins
-        && capabilities.backend != wgpu::Backend::Metal
-        && check_takes(capabilities, desc).is_ok()
+    !(single && slow_to_stage && keys >= 4 * LONG_CACHE)
 }
 
 /// Configurations that agree with `knobs`, best first.
