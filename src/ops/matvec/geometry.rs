@@ -201,7 +201,9 @@ fn run(desc: &MatvecDesc, longest: u32) -> Run {
     let format = desc.format;
     let divisor = 1 << desc.columns.trailing_zeros();
     if !format.is_quantized() {
-        return Run { format, groups: 1, quads: (16 / format.block_bytes()).min(divisor) / 4 };
+        // Single bytes take long to decode, so two lines of them share the rest of a run's cost.
+        let len = if format.block_bytes() == 1 { 32 } else { 16 / format.block_bytes() };
+        return Run { format, groups: 1, quads: len.min(1 << longest.ilog2()).min(divisor) / 4 };
     }
     // How many groups have their codes in the same bytes.
     let interleaved = match format {
