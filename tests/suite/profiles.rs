@@ -52,6 +52,15 @@ fn format_1_reads_and_prints_as_it_always_has() {
 }
 
 #[test]
+fn an_entry_may_spell_out_that_it_has_no_mergers_but_only_once() {
+    let with = |knobs: &str| {
+        parse(&fixture().replace("workgroups=528", &format!("workgroups=528 {knobs}")))
+    };
+    assert_eq!(with("mergers=0").unwrap(), parse(&fixture()).unwrap());
+    assert!(matches!(with("mergers=4 mergers=0"), Err(ProfileError::Damaged { .. })));
+}
+
+#[test]
 fn a_profile_survives_windows_and_spreadsheets() {
     let clean = fixture();
     let quoted: String =

@@ -156,10 +156,9 @@ fn entry(words: &[&str]) -> Result<Entry, String> {
         ["builtin"] => Ok(Entry::Builtin),
         _ => {
             let knobs = words.join(" ").parse::<Knobs>().map_err(|error| error.to_string())?;
-            let config = knobs.config().filter(|config| {
-                // A repeated knob would hide its first value.
-                config.to_string().split(' ').count() == words.len()
-            });
+            // A repeated knob would hide its first value.
+            let config =
+                knobs.config().filter(|_| knobs.to_string().split(' ').count() == words.len());
             config.map(Entry::Tuned).ok_or("an entry must set every knob, once".to_owned())
         }
     }
