@@ -47,9 +47,10 @@ impl Shader {
         format: Format,
         source: Source,
         alignment: u32,
+        lookup: Lookup,
     ) -> &mut Self {
         self.decoder_inputs(prefix, format, alignment);
-        self.decoder_functions(prefix, format, source, alignment, Lookup::Staged)
+        self.decoder_functions(prefix, format, source, alignment, lookup)
     }
 
     /// The bindings of [`Shader::decoder`].

@@ -155,7 +155,7 @@ impl<'a> Binder<'a> {
         let (out, out_layout) = self.locate(&self.out, &job.part, 16)?;
         let lse = self.lse.map(|lse| self.locate(&lse, &job.part, 4)).transpose()?;
 
-        let whole = plan.may_finish().then(|| {
+        let whole = shader::may_finish(&plan.desc).then(|| {
             let part = piece(&job.pieces[0]);
             let (lse_window, lse_layout) =
                 lse.clone().unwrap_or((scratch.lse.clone(), Strided::default()));

@@ -12,6 +12,8 @@ use crate::{AttentionDesc, Capabilities, PlanOptions, Result};
 pub(super) const SHORT_CACHE: u32 = 1024;
 /// From this many keys up, the walk takes longer than starting and merging workgroups.
 pub(super) const LONG_CACHE: u32 = 4096;
+/// From this many keys up, only the speed of the walk counts.
+pub(super) const VERY_LONG_CACHE: u32 = 16_384;
 
 /// Each choice for `desc`, with the fewest visible keys that it serves. `desc` is valid.
 pub(super) fn by_keys(
@@ -108,13 +110,11 @@ fn complete(
     if knobs.kernel != Some(Kernel::Matrix) {
         candidates.extend(vec::candidates(capabilities, desc, knobs));
     }
-    let mergers = knobs.mergers.or(knobs.config().map(|config| config.mergers));
+    let wanted = knobs.mergers.or(knobs.config().map(|config| config.mergers));
     let with_mergers = |config: Config| {
-        let counts = mergers.map_or_else(
-            || [joined::default_mergers(desc, keys, &config), 0],
-            |mergers| [mergers; 2],
-        );
-        counts.map(|mergers| Config { mergers, ..config })
+        let preferred = wanted.unwrap_or_else(|| joined::default_mergers(desc, keys, &config));
+        let fallback = (wanted.is_none() && preferred > 0).then_some(config);
+        std::iter::once(Config { mergers: preferred, ..config }).chain(fallback)
     };
     let candidates: Vec<_> = candidates.into_iter().flat_map(with_mergers).collect();
     let check = |config: &Config| shader::check(capabilities, desc, config).map(|()| *config);

@@ -1,8 +1,8 @@
 //! Kernels that merge their own splits: when they pay, and the constants of `joined.wgsl`.
 
-use super::choose::{LONG_CACHE, SHORT_CACHE};
+use super::choose::{SHORT_CACHE, VERY_LONG_CACHE};
 use super::merge;
-use super::shader::adds_sinks;
+use super::shader::may_finish;
 use crate::error::{ensure, ensure_within};
 use crate::gpu::{Shader, wgsl};
 use crate::tuning::Config;
@@ -26,7 +26,7 @@ pub(super) fn check(
     let rule = "must be 0 where workgroups may not wait for each other";
     ensure(capabilities.workgroups_wait, "mergers", mergers, rule)?;
     let rule = "must be 0 for a paged cache with sinks";
-    ensure(desc.sinks == adds_sinks(desc), "mergers", mergers, rule)?;
+    ensure(may_finish(desc), "mergers", mergers, rule)?;
     let limit = capabilities.limits.max_storage_buffers_per_shader_stage;
     let optional = [desc.mask.is_some(), desc.sinks, desc.lengths, desc.paging.is_some()];
     // Q, K, V, the output, its log-sum-exp and the mailbox.
@@ -44,7 +44,7 @@ pub(super) fn default_mergers(desc: &AttentionDesc, keys: u32, config: &Config) 
     ];
     let splits = groups.into_iter().fold(config.workgroups, |left, groups| left / groups);
     // The mailbox is read a word at a time, which is slow for large results.
-    let small = quads(desc, config) <= config.threads * if keys < 4 * LONG_CACHE { 2 } else { 1 };
+    let small = quads(desc, config) <= config.threads * if keys < VERY_LONG_CACHE { 2 } else { 1 };
     // The last workgroups to finish should have no share, so that no merge waits for their tickets.
     let most = if keys < SHORT_CACHE { 8 } else { 16 };
     if splits > 1 && small { 1 << splits.min(most).ilog2() } else { 0 }

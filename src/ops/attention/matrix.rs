@@ -1,6 +1,6 @@
 //! The matrix kernel's default knobs, and the constants that follow from them.
 
-use super::choose::{LONG_CACHE, SHORT_CACHE, even_share, fill, halving};
+use super::choose::{LONG_CACHE, SHORT_CACHE, VERY_LONG_CACHE, even_share, fill, halving};
 use super::joined;
 use super::shader::{self, Slices, row_array_bytes, shared_bytes};
 use crate::error::{ensure, ensure_multiple};
@@ -39,7 +39,7 @@ pub(super) fn suits(capabilities: &Capabilities, desc: &AttentionDesc, keys: u32
     let (tile, threads) = (4 * capabilities.matrix_size, 4 * capabilities.subgroup_width);
     let memory_bound = desc.k_format == Format::Q8_0 && pairs_pay(desc, tile, threads);
     let slow_to_stage = desc.k_format.is_quantized() && desc.dk > 64 && !memory_bound;
-    !(single && slow_to_stage && keys >= 4 * LONG_CACHE)
+    !(single && slow_to_stage && keys >= VERY_LONG_CACHE)
 }
 
 /// Configurations that agree with `knobs`, best first.
@@ -87,7 +87,7 @@ pub(super) fn candidates(
     let with_workgroups = |config: Config| {
         // Registers allow three workgroups at most. Two saturate the memory of an F16 cache, and
         // leave less to merge.
-        let most = if coded && row_tiles == 1 && keys >= 4 * LONG_CACHE { 3 } else { 2 };
+        let most = if coded && row_tiles == 1 && keys >= VERY_LONG_CACHE { 3 } else { 2 };
         let workgroups =
             knobs.workgroups.unwrap_or(fill(capabilities, resident(&config).clamp(1, most)));
         Config { workgroups, ..config }

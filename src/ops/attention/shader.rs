@@ -86,6 +86,11 @@ pub(super) fn adds_sinks(desc: &AttentionDesc) -> bool {
     desc.sinks && desc.paging.is_none()
 }
 
+/// Whether the kernel alone can give the final result, when it sees all the keys.
+pub(super) fn may_finish(desc: &AttentionDesc) -> bool {
+    desc.sinks == adds_sinks(desc)
+}
+
 /// The bindings are the parameters, Q, K, V, the output and its log-sum-exp, and then whichever of
 /// the mask, sinks, lengths, page table and mailbox there are.
 pub(super) fn assemble(
@@ -116,7 +121,7 @@ pub(super) fn assemble(
         .constant("v_LEN", desc.dv)
         .uniform::<Params>("params", "Params")
         .scalar("keys")
-        .decoder("q_", Format::F32, Source::Buffer, layout.q.alignment());
+        .decoder("q_", Format::F32, Source::Buffer, layout.q.alignment(), Lookup::Staged);
     match config.kernel {
         Kernel::Vec => vec::Geometry::new(capabilities, desc, config).add_to(&mut shader, layout),
         Kernel::Matrix => {
@@ -168,8 +173,7 @@ impl Slices {
         lookup: Lookup,
     ) {
         shader
-            .decoder_inputs(prefix, self.format, alignment)
-            .decoder_functions(prefix, self.format, source, alignment, lookup)
+            .decoder(prefix, self.format, source, alignment, lookup)
             .constant(&format!("{prefix}SLICE_QUADS"), self.quads)
             .instantiate(prefix, wgsl!("attention/slices"));
     }

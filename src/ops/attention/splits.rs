@@ -30,7 +30,7 @@ impl Attention {
         let filling = ((u64::from(config.workgroups) / (x * z)) as u32)
             .clamp(1, capabilities.limits.max_compute_workgroups_per_dimension);
         let tiles = desc.visible_keys(desc.keys).div_ceil(config.tile).max(1);
-        let single = job.pieces.len() == 1 && self.may_finish();
+        let single = job.pieces.len() == 1 && shader::may_finish(desc);
 
         let peers = filling.min(tiles + config.mergers);
         let mailbox_bytes = (x * z).saturating_mul(joined::mailbox_bytes(desc, config, peers));
@@ -51,11 +51,6 @@ impl Attention {
             merger: Merger::Dispatch,
             room: Room { rows: rows * u64::from(most), ..Room::LEAST },
         }
-    }
-
-    /// Whether the kernel alone can give the final result, when it sees all the keys.
-    pub(super) fn may_finish(&self) -> bool {
-        self.desc.sinks == shader::adds_sinks(&self.desc)
     }
 
     /// The axis along which `job` is too large for a grid, or for the scratch memory.
