@@ -80,6 +80,8 @@ impl Problem<'_> {
                 let q = &data.q[layout.q.offset(*index) as usize / 4..];
                 let dot: f64 = q.iter().zip(&k).map(|(q, k)| f64::from(*q) * f64::from(*k)).sum();
                 let (x, cap) = (f64::from(desc.dot_scale()) * dot, f64::from(desc.softcap));
+                // A cap or an exponential would turn an infinite score into a plausible weight.
+                let x = if x.is_finite() { x } else { f64::NAN };
                 row.add(if cap == 0.0 { x } else { cap * (x / cap).tanh() } + bias, &v);
             }
         }

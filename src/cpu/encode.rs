@@ -9,25 +9,34 @@ type Block = [f32; 32];
 
 /// Encodes whole blocks of `values` in one of [`Format::CACHE`], byte-equal to ggml.
 ///
-/// The quantized formats expect finite values. A block with any other decodes to something
-/// unspecified.
+/// A quantized block that holds a NaN or an infinity gets a scale of NaN, and so decodes to NaNs.
+/// ggml's bytes for such a block may decode to finite values.
 pub fn quantize(format: Format, values: &[f32]) -> Result<Vec<u8>> {
     format.ensure_cache("quantizing")?;
     let mut out = Vec::with_capacity(format.bytes_for(values.len() as u64)? as usize);
-    let blocks = values.as_chunks().0.iter();
     match format {
         Format::F32 => out.extend(values.iter().flat_map(|x| x.to_le_bytes())),
         Format::F16 => out.extend(values.iter().flat_map(|&x| f16_bytes(x))),
         Format::BF16 => out.extend(values.iter().flat_map(|&x| bf16::from_f32(x).to_le_bytes())),
-        Format::Q4_0 => blocks.for_each(|x| symmetric(x, 16, &mut out)),
-        Format::Q5_0 => blocks.for_each(|x| symmetric(x, 32, &mut out)),
-        Format::Q4_1 => blocks.for_each(|x| affine(x, 16, &mut out)),
-        Format::Q5_1 => blocks.for_each(|x| affine(x, 32, &mut out)),
-        Format::Q8_0 => blocks.for_each(|x| q8_0(x, &mut out)),
-        Format::IQ4_NL => blocks.for_each(|x| iq4_nl(x, &mut out)),
-        _ => unreachable!("{format} is not a cache format"),
+        _ => values.as_chunks().0.iter().for_each(|x| block(format, x, &mut out)),
     }
     Ok(out)
+}
+
+fn block(format: Format, x: &Block, out: &mut Vec<u8>) {
+    match format {
+        _ if !x.iter().all(|x| x.is_finite()) => {
+            out.extend(f16_bytes(f32::NAN.abs()));
+            out.resize(out.len() + format.block_bytes() as usize - 2, 0);
+        }
+        Format::Q4_0 => symmetric(x, 16, out),
+        Format::Q5_0 => symmetric(x, 32, out),
+        Format::Q4_1 => affine(x, 16, out),
+        Format::Q5_1 => affine(x, 32, out),
+        Format::Q8_0 => q8_0(x, out),
+        Format::IQ4_NL => iq4_nl(x, out),
+        _ => unreachable!("{format} is not a cache format"),
+    }
 }
 
 /// Q4_0 and Q5_0: the peak gets code 0, and zero gets the middle code.

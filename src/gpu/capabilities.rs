@@ -38,8 +38,19 @@ impl Tier {
         }
     }
 
-    /// The features that a device needs for this tier.
+    /// The features to create a device with, for this tier.
+    ///
+    /// The matrix tier also runs without `PASSTHROUGH_SHADERS`, and then takes a second dispatch to
+    /// merge attention's splits.
     pub fn features(self) -> wgpu::Features {
+        match self {
+            Self::Matrices => self.needed_features() | wgpu::Features::PASSTHROUGH_SHADERS,
+            _ => self.needed_features(),
+        }
+    }
+
+    /// The features without which this tier cannot run.
+    pub(crate) fn needed_features(self) -> wgpu::Features {
         use wgpu::Features;
         match self {
             Self::Portable => Features::empty(),
@@ -102,6 +113,8 @@ pub struct Capabilities {
     pub rounds_to_f16: bool,
     /// Whether a workgroup may wait for another that has started. See [`Options::waiting`](crate::Options).
     pub workgroups_wait: bool,
+    /// Whether the device takes SPIR-V as it is, which a kernel with both matrices and waiting needs.
+    pub takes_spirv: bool,
     /// The device's limits.
     pub limits: wgpu::Limits,
 }
@@ -121,6 +134,7 @@ impl Capabilities {
             keeps_f16_subnormals: false,
             rounds_to_f16: false,
             workgroups_wait: false,
+            takes_spirv: false,
             limits: wgpu::Limits::default(),
         }
     }

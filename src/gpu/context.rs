@@ -55,6 +55,8 @@ impl Context {
                 device.limits().max_immediate_size.min(MAX_IMMEDIATE_BYTES)
             },
             workgroups_wait: options.allows_waiting(&info),
+            takes_spirv: info.backend == wgpu::Backend::Vulkan
+                && device.features().contains(wgpu::Features::PASSTHROUGH_SHADERS),
             limits: device.limits(),
             ..Capabilities::portable(info.backend)
         };

@@ -58,6 +58,7 @@ impl Shader {
         let (line, line_bytes) = line(alignment);
         self.input(&format!("{prefix}data"), line, line_bytes)
             .constant(&format!("{prefix}LINE_WORDS"), line_bytes / 4)
+            .constant(&format!("{prefix}CLAMPED"), u32::from(loads_past_end(format, alignment)))
             .lattice_input(prefix, format)
     }
 
@@ -80,7 +81,8 @@ impl Shader {
         lookup: Lookup,
     ) -> &mut Self {
         let name = |suffix: &str| format!("{prefix}{suffix}");
-        let mut files = vec![wgsl!("sources/lines"), wgsl!("sources/fields")];
+        let mut files = vec![wgsl!("sources/fields")];
+        self.template(prefix, wgsl!("sources/lines"));
         match source {
             Source::Buffer => files.push(wgsl!("sources/buffer")),
             Source::Spans { dense } => {
@@ -92,6 +94,7 @@ impl Shader {
                 let line_bytes = line(alignment).1;
                 let lines = (bytes + line_bytes.saturating_sub(run_alignment)).div_ceil(line_bytes);
                 self.constant(&name("RUNS"), runs)
+                    .constant(&name("RUN_BYTES"), bytes)
                     .constant(&name("RUN_ALIGNMENT"), run_alignment)
                     .constant(&name("RUN_WORDS"), lines * line_bytes / 4)
                     .template(prefix, wgsl!("sources/registers"));
@@ -137,6 +140,15 @@ impl Context {
             region.window(self.capabilities(), "the lattice", 0..region.len())
         };
         lattice(format).map(upload).transpose()
+    }
+}
+
+/// Whether decoding from multiples of `alignment` loads words beyond those that it uses, at the end of
+/// a row. Rows of a plain format that are no whole quads are read a quad at a time even so.
+pub(crate) fn loads_past_end(format: Format, alignment: u32) -> bool {
+    match format.is_quantized() {
+        true => alignment == 1 || (alignment == 2 && format.block_bytes().is_multiple_of(4)),
+        false => alignment < 4 * format.block_bytes(),
     }
 }
 

@@ -51,7 +51,7 @@ impl Context {
         if let Some(kernel) = self.kernels().get(source) {
             return Ok(kernel.clone());
         }
-        let kernel = self.create(|| Kernel::new(self.device(), shader, source))?;
+        let kernel = self.create(|| Kernel::new(self.device(), shader, source))??;
         self.kernels().insert(source.to_owned(), kernel.clone());
         Ok(kernel)
     }
@@ -131,7 +131,7 @@ impl Context {
 }
 
 impl Kernel {
-    fn new(device: &wgpu::Device, shader: &Shader, source: &str) -> Self {
+    fn new(device: &wgpu::Device, shader: &Shader, source: &str) -> Result<Self> {
         let label = Some(shader.label);
         let slots: Vec<_> = shader.slots().map(|(slot, _)| *slot).collect();
         let entries: Vec<_> =
@@ -145,19 +145,7 @@ impl Kernel {
             bind_group_layouts: &[Some(&layout)],
             immediate_size: shader.immediate_bytes,
         });
-        // Loop bounding stops drivers from unrolling, which makes these kernels six times slower.
-        let checks = wgpu::ShaderRuntimeChecks {
-            force_loop_bounding: false,
-            bounds_checks: shader.clamped,
-            int_div_checks: shader.clamped,
-            ..wgpu::ShaderRuntimeChecks::checked()
-        };
-        let descriptor =
-            wgpu::ShaderModuleDescriptor { label, source: wgpu::ShaderSource::Wgsl(source.into()) };
-        // SAFETY: every loop in `wgsl/` counts up to a constant or to a bound that the host has
-        // checked. Lengths read from buffers are clamped first. The loops of `joined.wgsl` wait only
-        // for workgroups that are running. `Shader::unclamped` says when the other checks are off.
-        let module = unsafe { device.create_shader_module_trusted(descriptor, checks) };
+        let module = module(device, shader, source)?;
         let pipeline = device.create_compute_pipeline(&wgpu::ComputePipelineDescriptor {
             label,
             layout: Some(&pipeline_layout),
@@ -170,8 +158,42 @@ impl Kernel {
             },
             cache: None,
         });
-        Self { pipeline, layout, slots, immediate_bytes: shader.immediate_bytes }
+        Ok(Self { pipeline, layout, slots, immediate_bytes: shader.immediate_bytes })
     }
+}
+
+fn module(device: &wgpu::Device, shader: &Shader, source: &str) -> Result<wgpu::ShaderModule> {
+    let label = Some(shader.label);
+    #[cfg(not(target_family = "wasm"))]
+    if shader.needs_device_scope {
+        let descriptor = wgpu::ShaderModuleDescriptorPassthrough {
+            label,
+            entry_points: vec![wgpu::PassthroughShaderEntryPoint {
+                name: "main".into(),
+                // Only Metal reads this.
+                workgroup_size: (0, 0, 0),
+            }]
+            .into(),
+            spirv: Some(super::spirv::with_device_scope(source)?.into()),
+            ..Default::default()
+        };
+        // SAFETY: naga has validated the shader, its layout comes from its own declarations, and
+        // the checks that it lacks are those that are turned off below.
+        return Ok(unsafe { device.create_shader_module_passthrough(descriptor) });
+    }
+    // Loop bounding stops drivers from unrolling, which makes these kernels six times slower.
+    let checks = wgpu::ShaderRuntimeChecks {
+        force_loop_bounding: false,
+        bounds_checks: shader.clamped,
+        int_div_checks: shader.clamped,
+        ..wgpu::ShaderRuntimeChecks::checked()
+    };
+    let descriptor =
+        wgpu::ShaderModuleDescriptor { label, source: wgpu::ShaderSource::Wgsl(source.into()) };
+    // SAFETY: every loop in `wgsl/` counts up to a constant or to a bound that the host has
+    // checked. Lengths read from buffers are clamped first. The loops of `joined.wgsl` wait only
+    // for workgroups that are running. `Shader::unclamped` says when the other checks are off.
+    Ok(unsafe { device.create_shader_module_trusted(descriptor, checks) })
 }
 
 fn binding_type(slot: &Slot) -> Option<wgpu::BindingType> {

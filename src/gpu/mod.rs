@@ -10,6 +10,8 @@ mod probe;
 mod region;
 mod scalar;
 mod shader;
+#[cfg(not(target_family = "wasm"))]
+pub(crate) mod spirv;
 mod transfer;
 
 pub use capabilities::{Capabilities, Tier};

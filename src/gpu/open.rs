@@ -52,7 +52,7 @@ impl Options {
     pub(super) fn highest_tier(&self, adapter: &wgpu::Adapter, features: wgpu::Features) -> Tier {
         let software = adapter.get_info().device_type == wgpu::DeviceType::Cpu;
         let cap = self.tier.unwrap_or(if software { Tier::Subgroups } else { Tier::Matrices });
-        let offered = |tier: &Tier| *tier <= cap && features.contains(tier.features());
+        let offered = |tier: &Tier| *tier <= cap && features.contains(tier.needed_features());
         Tier::ALL.into_iter().rfind(offered).unwrap_or(Tier::Portable)
     }
 }
@@ -90,7 +90,8 @@ impl Context {
         };
         let descriptor = wgpu::DeviceDescriptor {
             label: Some("wgquant"),
-            required_features: tier.features() | options.extras(&info, adapter.features()),
+            required_features: (tier.features() & adapter.features())
+                | options.extras(&info, adapter.features()),
             required_limits: options.limits.clone().unwrap_or_else(|| adapter.limits()),
             experimental_features,
             ..Default::default()

@@ -68,6 +68,8 @@ pub(crate) struct Shader {
     pub(super) immediate_bytes: u32,
     /// Whether naga adds its checks to indices and divisions.
     pub(super) clamped: bool,
+    /// Whether it must reach the driver by way of `spirv::with_device_scope`.
+    pub needs_device_scope: bool,
     immediate_limit: u32,
     /// Each with its WGSL declaration, if it is a binding.
     slots: Vec<(Slot, Option<String>)>,

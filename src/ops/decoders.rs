@@ -70,6 +70,10 @@ pub fn decoder_wgsl(decoders: &[Decoder<'_>]) -> Result<String> {
         }
         shader
             .constant(&format!("{prefix}LINE_WORDS"), 1)
+            .constant(
+                &format!("{prefix}CLAMPED"),
+                u32::from(decoder::loads_past_end(format, alignment)),
+            )
             .decoder_functions(prefix, format, source, alignment, Lookup::InPlace)
             .instantiate(prefix, wgsl!("common/decode4"));
     }

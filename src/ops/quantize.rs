@@ -129,7 +129,10 @@ pub(super) fn add_encoder(shader: &mut Shader, format: Format, unit_len: u32) {
         }
     };
     if format.is_quantized() {
-        shader.constant("LEVEL_COUNT", level_count).include(wgsl!("encoders/blocks"));
+        shader
+            .constant("LEVEL_COUNT", level_count)
+            .include(wgsl!("common/finite"))
+            .include(wgsl!("encoders/blocks"));
     }
     shader.include(encoder);
 }

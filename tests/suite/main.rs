@@ -12,6 +12,7 @@ mod gguf_reader;
 mod gguf_refusals;
 mod matvec;
 mod measure;
+mod non_finite;
 mod own_shader;
 mod profiles;
 mod quantize;

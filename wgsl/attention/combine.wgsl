@@ -15,13 +15,23 @@ struct Partial {
 
 alias Partials = array<Partial, PARTIALS_AT_ONCE>;
 
-// A quad's values, weighted relative to the total's reference.
+// A quad's values, weighted relative to the total's reference and multiplied by `shrinkage`.
 struct Combined {
     total: Total,
     sum: vec4<f32>,
 }
 
-fn add_partials(before: Combined, fetched: Partials) -> Combined {
+// A power of two by which `count` values can be multiplied, so that their sum cannot overflow.
+fn shrinkage(count: u32) -> f32 {
+    return bitcast<f32>((126u - firstLeadingBit(count | 1u)) << 23u);
+}
+
+// The combined values of `count` partials, as their share of the `whole`.
+fn normalized(found: Combined, count: u32, whole: Total) -> vec4<f32> {
+    return found.sum * (normalizer(found.total.reference, whole) / shrinkage(count));
+}
+
+fn add_partials(before: Combined, fetched: Partials, count: u32) -> Combined {
     var reference = before.total.reference;
     {% filter unroll("i", PARTIALS_AT_ONCE) %}
         reference = max(reference, total_of(fetched[i].lse_bits).reference);
@@ -32,7 +42,7 @@ fn add_partials(before: Combined, fetched: Partials) -> Combined {
         let share = total_of(fetched[i].lse_bits);
         let weight = share.sum * carry(share.reference, reference);
         after.total.sum += weight;
-        after.sum += weight * select(vec4(0.0), fetched[i].quad, share.sum > 0.0);
+        after.sum += (weight * shrinkage(count)) * select(vec4(0.0), fetched[i].quad, has_keys(share));
     {% endfilter %}
     return after;
 }
@@ -41,7 +51,7 @@ fn add_partials(before: Combined, fetched: Partials) -> Combined {
 fn combine(item: u32, count: u32, thread: u32) -> Combined {
     var own = Combined(Total(LOWEST, 0.0), vec4(0.0));
     for (var first = thread / COLUMNS; first < count; first += PARTIALS_AT_ONCE * LANES) {
-        own = add_partials(own, fetch_partials(item, first, count));
+        own = add_partials(own, fetch_partials(item, first, count), count);
     }
 
     memory.pool[thread] = own.total.reference;

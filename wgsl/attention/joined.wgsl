@@ -79,7 +79,7 @@ fn merge_share(work: Work, thread: u32) {
         let found = combine(item, select(0u, work.splits, row.real), thread);
         if thread < COLUMNS && row.real {
             let whole = with_sink(row, found.total);
-            store_quad(work, row, 0u, quad % ROW_QUADS, found.sum * normalizer(found.total.reference, whole));
+            store_quad(work, row, 0u, quad % ROW_QUADS, normalized(found, work.splits, whole));
             if quad % ROW_QUADS == 0u {
                 store_lse(work, row, 0u, whole);
             }

@@ -67,7 +67,8 @@ fn v_step(thread: u32, own: u32) -> u32 {
     return thread / WIDTH + own * SUBGROUPS;
 }
 
-fn score_keys(thread: u32, queries: ptr<function, Queries>) {
+// Multiplies the queries by the staged keys. The products replace the scores, or are `added` to them.
+fn score_keys(thread: u32, queries: ptr<function, Queries>, added: bool) {
     let share = find_share(thread);
     if KEY_GROUPS * SIDE > TILE && share.key_group * SIDE >= TILE {
         return;
@@ -76,6 +77,10 @@ fn score_keys(thread: u32, queries: ptr<function, Queries>) {
         let key = SIDE * (share.key_group + round * KEY_GROUPS);
         // Products that take turns among CHAINS sums need not wait for each other.
         var scores: array<Product, CHAINS>;
+        let first = (share.dim_group * ROW_TILES + share.row_tile) * SIDE * SCORE_PITCH + key;
+        if added {
+            scores[0] = coopLoadT<Product>(&memory.pool[first], SCORE_PITCH);
+        }
         {% filter unroll("own", OWN_K_STEPS) %}
             let step = k_step(share, own);
             if (own + 1u) * DIM_GROUPS <= K_STEPS || step < K_STEPS {
@@ -89,8 +94,7 @@ fn score_keys(thread: u32, queries: ptr<function, Queries>) {
         {% filter unroll("other", CHAINS - 1) %}
             scores[0] = scores[0] + scores[other + 1u];
         {% endfilter %}
-        let first_row = (share.dim_group * ROW_TILES + share.row_tile) * SIDE;
-        coopStoreT(scores[0], &memory.pool[first_row * SCORE_PITCH + key], SCORE_PITCH);
+        coopStoreT(scores[0], &memory.pool[first], SCORE_PITCH);
     {% endfilter %}
 }
 

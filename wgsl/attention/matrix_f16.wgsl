@@ -4,6 +4,12 @@ fn $halves(block: $Block, at: Quad, factors: vec2<f16>) -> vec4<f16> {
     return bitcast<vec4<f16>>($pairs(block, at));
 }
 
-fn $bound(scale: Scale) -> f32 {
-    return 0.0;
+// The size of the block's values, as far as its first two tell.
+fn $bound(block: $Block, scale: Scale) -> f32 {
+    let sizes = abs(bitcast<vec2<f16>>($pairs(block, Quad()).x));
+    return f32(max(sizes.x, sizes.y));
+}
+
+fn $overflows(bound: f32) -> bool {
+    return false;
 }

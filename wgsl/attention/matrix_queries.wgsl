@@ -10,6 +10,10 @@ const QUERY_QUADS = k_LEN / 4u;
 var<workgroup> query_peaks: array<atomic<u32>, ROWS>;
 // What each row's dot products are multiplied by.
 var<workgroup> score_scales: array<f32, ROWS>;
+// Each query's sum of squares, in fixed point so that the order of the terms does not matter.
+var<workgroup> query_squares: array<atomic<u32>, ROWS>;
+// The bits of the largest Euclidean norm of any query, times the scale.
+var<workgroup> query_norm: atomic<u32>;
 
 alias QueryValues = array<vec4<f32>, QUERY_ROUNDS>;
 alias Queries = array<Left, PARTS * OWN_K_STEPS>;
@@ -31,6 +35,8 @@ fn fetch_queries(work: Work, thread: u32) -> QueryValues {
     {% endfilter %}
     if thread < ROWS {
         atomicStore(&query_peaks[thread], 0u);
+        atomicStore(&query_squares[thread], 0u);
+        atomicStore(&query_norm, 0u);
     }
     return values;
 }
@@ -51,6 +57,14 @@ fn load_queries(values: QueryValues, thread: u32, gain: f32, queries: ptr<functi
         score_scales[row] = params.scale / gain * bitcast<f32>(exponent << 23u);
     }
     let per_unit = bitcast<f32>((254u - exponent) << 23u);
+    if k_CODED && thread < ROWS * QUERY_THREADS {
+        var squares = 0.0;
+        {% filter unroll("round", QUERY_ROUNDS) %}
+            let quad = values[round] * per_unit;
+            squares += select(0.0, dot(quad, quad), thread % QUERY_THREADS + round * QUERY_THREADS < QUERY_QUADS);
+        {% endfilter %}
+        atomicAdd(&query_squares[row], u32(squares / 1024.0));
+    }
     let share = find_share(thread);
     {% filter unroll("part", PARTS) %}
         if thread < ROWS * QUERY_THREADS {
@@ -61,6 +75,10 @@ fn load_queries(values: QueryValues, thread: u32, gain: f32, queries: ptr<functi
             {% endfilter %}
         }
         workgroupBarrier();
+        if k_CODED && part == 0u && thread < ROWS {
+            let norm = 32.0 * sqrt(f32(atomicLoad(&query_squares[thread])));
+            atomicMax(&query_norm, bitcast<u32>(abs(norm * score_scales[thread] * gain)));
+        }
         {% filter unroll("own", OWN_K_STEPS) %}
             let start = STAGE + share.row_tile * SIDE * PITCH + min(k_step(share, own), K_STEPS - 1u) * SIDE_QUADS;
             (*queries)[part * OWN_K_STEPS + own] = load_left(start, PITCH);

@@ -60,7 +60,7 @@ fn $stage_tile(thread: u32, gain: f32) -> f32 {
             {% filter unroll("number", ($SLICE_QUADS + 7) // 8) %}
                 let block = $Block(round, number * $BLOCK_BYTES);
                 let scale = $scale(block, Quad());
-                bound = max(bound, $bound(scale));
+                bound = max(bound, $bound(block, scale));
                 let factors = vec2<f16>(vec2(scale.factor * CODE_UNIT, scale.offset) * gain);
                 // Drivers unroll a loop this short, and compile it sooner than eight copies.
                 for (var n = 0u; n < min($SLICE_QUADS, 8u); n++) {
@@ -71,3 +71,28 @@ fn $stage_tile(thread: u32, gain: f32) -> f32 {
     {% endfilter %}
     return bound;
 }
+
+{% if $QUANTIZED %}
+// Replaces what `stage_tile` staged by what its rounding to f16 left out.
+fn $stage_residuals(thread: u32, gain: f32) {
+    {% filter unroll("round", $RUNS) %}
+        if $has_item(thread, round) {
+            let item = $item(thread, round);
+            let start = STAGE + item.x * PITCH + item.y * $SLICE_QUADS;
+            {% filter unroll("number", ($SLICE_QUADS + 7) // 8) %}
+                let block = $Block(round, number * $BLOCK_BYTES);
+                let scale = $scale(block, Quad());
+                for (var n = 0u; n < min($SLICE_QUADS, 8u); n++) {
+                    let levels = vec4<f32>(code_halves($codes(block, Quad(0u, n / 4u, n % 4u)), $BIAS));
+                    let position = start + 8u * number + n;
+                    var residuals = levels * (scale.factor * CODE_UNIT * gain) - vec4<f32>(staged_quad(position));
+                    if $HAS_OFFSET {
+                        residuals += scale.offset * gain;
+                    }
+                    stage(position, vec4<f16>(residuals));
+                }
+            {% endfilter %}
+        }
+    {% endfilter %}
+}
+{% endif %}

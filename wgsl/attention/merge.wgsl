@@ -68,7 +68,7 @@ fn main(
         let token = row / params.heads;
         out_row = row % params.heads + token % params.queries * params.query_rows + token / params.queries * params.sequence_rows;
     }
-    out[params.out_base + out_row * QUADS + column] = found.sum * normalizer(found.total.reference, with_sink);
+    out[params.out_base + out_row * QUADS + column] = normalized(found, partials(), with_sink);
     if HAS_LSE && column == 0u {
         lse[params.lse_base + out_row] = log_sum_exp(with_sink);
     }

@@ -37,8 +37,18 @@ fn score(row: u32, key: u32) -> vec4<f32> {
     return sum;
 }
 
+// What weights are multiplied by: 1, or SHRINKAGE in a second attempt.
+var<private> gain: f32;
+// It leaves the sum of all weights below 1.
+const SHRINKAGE = 0x1p-43f;
+// Sums from this size up may overflow when the teams' are added.
+const TOO_LARGE = 0x1p118f;
+// Whether any thread has such a sum.
+var<workgroup> found_large: atomic<u32>;
+var<workgroup> is_large: u32;
+
 fn store_weights(row: u32, key: u32, values: vec4<f32>) {
-    memory.weights[row * KEY_QUADS + key / 4u] = values;
+    memory.weights[row * KEY_QUADS + key / 4u] = values * gain;
 }
 
 fn load_queries(work: Work, thread: u32) {
@@ -100,7 +110,7 @@ fn store_gathered(work: Work, thread: u32, first: u32) {
             for (var team = 0u; team < V_TEAMS; team++) {
                 sum += read_pool(4u * (i * THREADS + team * V_LANES + item % V_LANES));
             }
-            store_output(work, row, v_slice_column(slice, own % v_SLICE_QUADS), sum * row_factors[row]);
+            store_output(work, row, v_slice_column(slice, own % v_SLICE_QUADS), sum * (row_factors[row] / gain));
         }
     }
 }
@@ -118,7 +128,28 @@ fn store_sums(work: Work, thread: u32, sums: ptr<function, Sums>) {
     {% endfilter %}
 }
 
+// After a barrier: whether any thread's sums are TOO_LARGE.
+fn sums_overflow(thread: u32, sums: ptr<function, Sums>) -> bool {
+    var peak = 0u;
+    {% filter unroll("i", ROWS * OWN_QUADS) %}
+        peak = max(peak, peak_bits((*sums)[i]));
+    {% endfilter %}
+    if peak >= bitcast<u32>(TOO_LARGE) {
+        atomicStore(&found_large, 1u);
+    }
+    workgroupBarrier();
+    if thread == 0u {
+        is_large = atomicLoad(&found_large);
+    }
+    return workgroupUniformLoad(&is_large) != 0u;
+}
+
+// With values near the top of f32's range, a first attempt overflows and asks for a second.
 fn attend(work: Work, thread: u32, retry: u32) -> u32 {
+    gain = select(1.0, SHRINKAGE, WIDE_VALUES && retry != 0u);
+    if WIDE_VALUES && thread == 0u {
+        atomicStore(&found_large, 0u);
+    }
     load_queries(work, thread);
     var total = start_softmax(thread);
     var sums: Sums;
@@ -135,7 +166,11 @@ fn attend(work: Work, thread: u32, retry: u32) -> u32 {
                 }
             }
             workgroupBarrier();
-            let logits = find_logits(work, tile, thread, total);
+            var logits = find_logits(thread);
+            if tile.edged {
+                mask_logits(work, tile, thread, &logits);
+            }
+            raise_reference(tile, thread, total, logits);
             workgroupBarrier();
             total = weigh(thread, follow_reference(tile, thread, total), logits);
             workgroupBarrier();
@@ -152,7 +187,17 @@ fn attend(work: Work, thread: u32, retry: u32) -> u32 {
             }
         }
     }
-    conclude(work, thread, total);
+    share_total(thread, total);
+    workgroupBarrier();
+    if WIDE_VALUES && retry == 0u {
+        if sums_overflow(thread, &sums) {
+            return 1u;
+        }
+    }
+    if leads_row(thread) {
+        conclude(work, thread, total);
+    }
+    workgroupBarrier();
     store_sums(work, thread, &sums);
     return 0u;
 }

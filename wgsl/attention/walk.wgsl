@@ -87,7 +87,7 @@ fn survey_octet(work: Work, walk: Walk, index: u32, key: u32) {
     var plain = range_bits(walk.every, key) == 0xffu;
     var slot = key;
     if PAGED {
-        let entry = work.sequence * params.pages_per_sequence + key / params.page_len;
+        let entry = work.sequence * params.pages_per_sequence + min(key / params.page_len, params.pages_per_sequence - 1u);
         // A page past the end of the pool, or in another piece of it, is hidden.
         let page = min(pages[params.pages_base + entry], ceil_div(params.slots.y, params.page_len));
         slot = page * params.page_len + key % params.page_len;

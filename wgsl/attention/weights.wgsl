@@ -11,8 +11,10 @@ const KEY_QUADS = TILE / 4u;
 const ROW_THREADS = min(THREADS / ROWS, KEY_QUADS);
 const ROW_ROUNDS = (KEY_QUADS + ROW_THREADS - 1u) / ROW_THREADS;
 
-// Weights stay below e^10, within f16's range.
-const HEADROOM = 10.0;
+// Weights stay below e^11, within f16's range.
+const HEADROOM = 11.0;
+// A reference is set this far below the logit that raises it, which keeps small weights normal in f16.
+const LIFT = 4.0;
 // The reference of a row that has seen no key: below any logit, yet far enough above LOWEST that
 // hidden keys weigh nothing.
 const UNSET = LOWEST / 2.0;
@@ -26,14 +28,19 @@ var<workgroup> row_factors: array<f32, ROWS>;
 var<workgroup> raised_at: atomic<u32>;
 var<workgroup> rescaled_at: atomic<u32>;
 
-alias Logits = array<vec4<f32>, ROW_ROUNDS>;
+// A thread's logits in one tile.
+struct Logits {
+    quads: array<vec4<f32>, ROW_ROUNDS>,
+    // Zero, or a NaN if any score was not finite. A cap or an exponential would hide that.
+    fault: f32,
+}
 
 // Maps the bits of floats to integers that compare alike, and back.
 fn ordered(bits: i32) -> i32 {
     return bits ^ ((bits >> 31u) & 0x7fffffff);
 }
 
-// This thread's share of its row's total. A barrier must pass before `find_logits`.
+// This thread's share of its row's total. A barrier must pass before `raise_reference`.
 fn start_softmax(thread: u32) -> Total {
     if thread < ROWS {
         atomicStore(&references[thread], ordered(bitcast<i32>(UNSET)));
@@ -54,40 +61,53 @@ fn softmax_key(thread: u32, round: u32) -> u32 {
     return select(TILE, 4u * (thread % ROW_THREADS + round * ROW_THREADS), has_row);
 }
 
-// Caps and masks the thread's scores, and raises the row's reference if it must.
-fn find_logits(work: Work, tile: Tile, thread: u32, total: Total) -> Logits {
-    let row = thread / ROW_THREADS;
+// The thread's scores, capped.
+fn find_logits(thread: u32) -> Logits {
     var logits: Logits;
     for (var round = 0u; round < ROW_ROUNDS; round++) {
         let key = softmax_key(thread, round);
         if key < TILE {
-            logits[round] = score(row, key);
+            var x = score(thread / ROW_THREADS, key);
+            logits.fault += params.zero * ((x.x + x.y) + (x.z + x.w));
             if HAS_SOFTCAP {
-                logits[round] = params.softcap * safe_tanh(logits[round] / params.softcap);
+                x = params.softcap * safe_tanh(x / params.softcap);
             }
+            logits.quads[round] = x;
         }
     }
-    if tile.edged {
-        let own_row = find_row(work, pinned(row, tile.first_key));
-        for (var round = 0u; round < ROW_ROUNDS; round++) {
-            if softmax_key(thread, round) < TILE {
-                let key = softmax_key(pinned(thread, tile.first_key), round);
-                logits[round] = apply_mask(work, own_row, tile.first_key + key, live_bits(tile, key), logits[round]);
-            }
+    return logits;
+}
+
+// Adds the bias and hides keys, in a tile that is edged.
+fn mask_logits(work: Work, tile: Tile, thread: u32, logits: ptr<function, Logits>) {
+    let row = find_row(work, pinned(thread / ROW_THREADS, tile.first_key));
+    for (var round = 0u; round < ROW_ROUNDS; round++) {
+        if softmax_key(thread, round) < TILE {
+            let key = softmax_key(pinned(thread, tile.first_key), round);
+            (*logits).quads[round] = apply_mask(work, row, tile.first_key + key, live_bits(tile, key), (*logits).quads[round]);
         }
     }
+}
+
+// Raises the row's reference if the thread's logits call for that.
+fn raise_reference(tile: Tile, thread: u32, total: Total, found_logits: Logits) {
+    var logits = found_logits;
     var peak = LOWEST;
     for (var round = 0u; round < ROW_ROUNDS; round++) {
         if softmax_key(thread, round) < TILE {
-            let x = logits[round];
+            let x = logits.quads[round];
             peak = max(peak, max(max(x.x, x.y), max(x.z, x.w)));
         }
     }
     if peak - total.reference > HEADROOM {
-        atomicMax(&references[row], ordered(bitcast<i32>(peak)));
+        atomicMax(&references[thread / ROW_THREADS], ordered(bitcast<i32>(lifted(peak))));
         atomicStore(&raised_at, stamp(tile));
     }
-    return logits;
+}
+
+// The reference for a row whose largest logit is `peak`. Huge logits are too coarse to lift.
+fn lifted(peak: f32) -> f32 {
+    return select(peak, peak - LIFT, abs(peak) < 1e6);
 }
 
 // A GPU's own `tanh` overflows above 44, and its absolute error near zero grows with the cap.
@@ -99,12 +119,12 @@ fn safe_tanh(argument: vec4<f32>) -> vec4<f32> {
     return select(direct, series, abs(x) < vec4(0.2));
 }
 
-// After `find_logits` and a barrier: whether `follow_reference` would change anything.
+// After `raise_reference` and a barrier: whether `follow_reference` would change anything.
 fn was_raised(tile: Tile) -> bool {
     return atomicLoad(&raised_at) == stamp(tile);
 }
 
-// After `find_logits` and a barrier: stores the rows' factors, and carries the thread's total over
+// After `raise_reference` and a barrier: stores the rows' factors, and carries the thread's total over
 // to its row's reference.
 fn follow_reference(tile: Tile, thread: u32, total: Total) -> Total {
     let row = min(thread / ROW_THREADS, ROWS - 1u);
@@ -123,11 +143,11 @@ fn follow_reference(tile: Tile, thread: u32, total: Total) -> Total {
 fn weigh(thread: u32, total: Total, found_logits: Logits) -> Total {
     let reference = total.reference;
     var logits = found_logits;
-    var sum = total.sum;
+    var sum = total.sum + logits.fault;
     for (var round = 0u; round < ROW_ROUNDS; round++) {
         let key = softmax_key(thread, round);
         if key < TILE {
-            let weights = exp(logits[round] - reference);
+            let weights = exp(logits.quads[round] - reference);
             store_weights(thread / ROW_THREADS, key, weights);
             sum += (weights.x + weights.y) + (weights.z + weights.w);
         }
@@ -140,19 +160,20 @@ fn must_rescale(tile: Tile) -> bool {
     return atomicLoad(&rescaled_at) == stamp(tile);
 }
 
-// Sums each row's total, writes its log-sum-exp and leaves its normalizer in `row_factors`.
-fn conclude(work: Work, thread: u32, total: Total) {
+// Once the walk is over: hands the thread's share of its row's total to `conclude`, after a barrier.
+fn share_total(thread: u32, total: Total) {
     if thread < ROWS * ROW_THREADS {
         memory.pool[thread] = total.sum;
     }
-    workgroupBarrier();
-    if thread < ROWS * ROW_THREADS && thread % ROW_THREADS == 0u {
-        conclude_row(work, thread, total);
-    }
-    workgroupBarrier();
 }
 
-fn conclude_row(work: Work, thread: u32, total: Total) {
+// Whether the thread is the one that concludes its row.
+fn leads_row(thread: u32) -> bool {
+    return thread < ROWS * ROW_THREADS && thread % ROW_THREADS == 0u;
+}
+
+// Sums a row's total, writes its log-sum-exp and leaves its normalizer in `row_factors`.
+fn conclude(work: Work, thread: u32, total: Total) {
     var whole = Total(total.reference, 0.0);
     for (var i = 0u; i < ROW_THREADS; i++) {
         whole.sum += memory.pool[thread + i];

@@ -49,6 +49,8 @@ struct Params {
     head_groups: u32,
     first_kv_head: u32,
     kv_heads: u32,
+    // A zero that the compiler cannot see, so that multiplying by it keeps a NaN.
+    zero: f32,
 }
 
 struct Work {

@@ -18,12 +18,9 @@ fn narrow_f16(values: vec4<f32>, nans: bool) -> vec4<u32> {
     return halves | ((bits >> vec4(16u)) & vec4(0x8000u));
 }
 
-fn narrow_bf16(values: vec4<f32>, nans: bool) -> vec4<u32> {
+fn narrow_bf16(values: vec4<f32>) -> vec4<u32> {
     let bits = bitcast<vec4<u32>>(values);
     let top = bits >> vec4(16u);
     let rounded = (bits + 0x7fffu + (top & vec4(1u))) >> vec4(16u);
-    if nans {
-        return select(rounded, top | vec4(0x40u), (bits & vec4(0x7fffffffu)) > vec4(0x7f800000u));
-    }
-    return rounded;
+    return select(rounded, top | vec4(0x40u), (bits & vec4(0x7fffffffu)) > vec4(0x7f800000u));
 }

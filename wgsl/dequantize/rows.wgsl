@@ -43,6 +43,5 @@ fn output_bits(values: vec4<f32>) -> vec4<u32> {
     if OUTPUT_BYTES == 4u {
         return bitcast<vec4<u32>>(values);
     }
-    let nans = w_BLOCK_LEN == 1u;
-    return select(narrow_f16(values, nans), narrow_bf16(values, nans), BF16);
+    return select(narrow_f16(values, true), narrow_bf16(values), BF16);
 }

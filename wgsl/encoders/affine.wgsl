@@ -11,7 +11,7 @@ fn rank(bits: u32) -> i32 {
     return select(magnitude, -magnitude, bits >= 0x80000000u);
 }
 
-fn encode(x: Unit) {
+fn encode_finite(x: Unit) {
     var least = bitcast<u32>(x[0].x);
     var highs = x[0];
     for (var i = 0u; i < 8u; i++) {

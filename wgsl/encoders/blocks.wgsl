@@ -53,3 +53,16 @@ fn put_codes(offset: u32, codes: Codes) {
 fn codes_below(positions: vec4<f32>) -> u32 {
     return pack4xU8(min(vec4<u32>(positions), vec4(LEVEL_COUNT - 1u)));
 }
+
+// A block that holds a NaN or an infinity becomes a scale of NaN and zeros, which decode to NaNs.
+fn encode(x: Unit) {
+    encode_finite(x);
+    var peak = 0u;
+    for (var i = 0u; i < 8u; i++) {
+        peak = max(peak, peak_bits(x[i]));
+    }
+    if !is_finite(peak) {
+        encoded = array<u32, HALVES>();
+        put_u16(0u, 0x7e00u);
+    }
+}

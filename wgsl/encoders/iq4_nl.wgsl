@@ -5,7 +5,7 @@ fn level(code: u32) -> f32 {
     return f32(i32(LEVELS[code / 4u] << (24u - 8u * (code % 4u))) >> 24u);
 }
 
-fn encode(x: Unit) {
+fn encode_finite(x: Unit) {
     let peak = bitcast<f32>(peak_of(x));
     let r = select(reciprocal(peak / -127.0), 0.0, abs(peak) < 1e-15);
     var codes: Codes;

@@ -1,6 +1,6 @@
 // Q8_0: the peak becomes plus or minus 127.
 
-fn encode(x: Unit) {
+fn encode_finite(x: Unit) {
     let d = bitcast<f32>(peak_of(x) & 0x7fffffffu) / 127.0;
     let r = reciprocal(d);
     put_f16(0u, bitcast<u32>(d));

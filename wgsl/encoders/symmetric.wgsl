@@ -1,6 +1,6 @@
 // Q4_0 and Q5_0: the peak gets code 0, and zero gets the middle code.
 
-fn encode(x: Unit) {
+fn encode_finite(x: Unit) {
     let zero = f32(LEVEL_COUNT / 2u);
     let peak = peak_of(x);
     let d = bitcast<u32>(abs(bitcast<f32>(peak)) * (1.0 / zero)) | (~peak & 0x80000000u);

@@ -2,6 +2,7 @@
 //
 //   value = d * the codebook's level for the nibble
 
+const $LARGEST_LEVEL = 127.0;
 const $HAS_OFFSET = false;
 const $SCALE_QUADS = 8u;
 

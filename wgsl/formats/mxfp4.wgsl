@@ -18,11 +18,12 @@ fn $scale(block: $Block, at: Quad) -> Scale {
 }
 
 // The two least scales are subnormal, and a device may flush them even where the value is normal.
-// So e goes straight into the exponent.
+// So e goes straight into the exponent, which stops at that of an infinity.
 fn $values(block: $Block, at: Quad) -> vec4<f32> {
     let levels = bitcast<vec4<u32>>($levels(block, at));
     let e = $u8(block, 0u, 0u);
     let magnitudes = levels & vec4(0x7fffffffu);
     let normal = magnitudes >= vec4((129u - min(e, 2u)) << 23u);
-    return bitcast<vec4<f32>>(select(vec4(0u), levels + ((e - 128u) << 23u), normal));
+    let scaled = min(magnitudes + ((e - 128u) << 23u), vec4(0x7f800000u));
+    return bitcast<vec4<f32>>(select(vec4(0u), scaled | (levels ^ magnitudes), normal));
 }

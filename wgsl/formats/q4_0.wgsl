@@ -6,6 +6,7 @@
 //   value = d * (nibble - 8)
 
 const $BIAS = 8.0;
+const $LARGEST_LEVEL = 8.0;
 const $HAS_OFFSET = false;
 const $SCALE_QUADS = 8u;
 

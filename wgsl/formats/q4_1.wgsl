@@ -7,6 +7,7 @@
 //   value = d * nibble + m
 
 const $BIAS = 0.0;
+const $LARGEST_LEVEL = 15.0;
 const $HAS_OFFSET = true;
 const $SCALE_QUADS = 8u;
 

@@ -7,6 +7,7 @@
 //   value = d * (code - 16)
 
 const $BIAS = 16.0;
+const $LARGEST_LEVEL = 16.0;
 const $HAS_OFFSET = false;
 const $SCALE_QUADS = 8u;
 

@@ -8,6 +8,7 @@
 //   value = d * code + m
 
 const $BIAS = 0.0;
+const $LARGEST_LEVEL = 31.0;
 const $HAS_OFFSET = true;
 const $SCALE_QUADS = 8u;
 

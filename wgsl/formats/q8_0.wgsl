@@ -6,6 +6,7 @@
 //   value = d * byte
 
 const $BIAS = 128.0;
+const $LARGEST_LEVEL = 128.0;
 const $HAS_OFFSET = false;
 const $SCALE_QUADS = 8u;
 

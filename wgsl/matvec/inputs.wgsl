@@ -17,8 +17,8 @@ struct Input {
     peak: f32,
 }
 
-// The largest magnitude in each thread's share.
-var<workgroup> peaks: array<f32, THREADS>;
+// The bits of the largest magnitude in each thread's share.
+var<workgroup> peaks: array<u32, THREADS>;
 
 fn weights_quad(row: w_Block, run: u32, quad: u32) -> Place {
     return place_in_run(row, run, quad / RUN_QUADS, quad % RUN_QUADS);
@@ -55,22 +55,22 @@ fn read_shares(work: Work, step_number: u32) -> array<Share, VECTORS> {
     return shares;
 }
 
-// Never zero, so that it can divide.
+// Never zero, so that it can divide. It is a NaN or an infinity if the run holds one.
 fn run_peak(lane: u32) -> f32 {
-    var peak = 1e-30;
+    var peak = bitcast<u32>(1e-30f);
     for (var i = 0u; i < SHARERS; i++) {
         peak = max(peak, peaks[i * LANES + lane]);
     }
-    return peak;
+    return bitcast<f32>(peak);
 }
 
 fn exchange(thread: u32, share: Share) -> Input {
     let run = thread / TEAMS % LANES;
-    var largest = vec4(0.0);
+    var largest = 0u;
     {% filter unroll("i", QUADS // SHARERS) %}
-        largest = max(largest, abs(share[i]));
+        largest = max(largest, peak_bits(share[i]));
     {% endfilter %}
-    peaks[thread % TEAMS * LANES + run] = max(max(largest.x, largest.y), max(largest.z, largest.w));
+    peaks[thread % TEAMS * LANES + run] = largest;
     workgroupBarrier();
 
     let lane = thread % LANES;

@@ -15,13 +15,14 @@ var<workgroup> w_data: array<array<u32, 1>, 4u * STAGE_LINES>;
 const w_LINE_WORDS = 1u;
 
 // A matrix whose rows are not whole lines may end inside one, so it is bound as words.
+// The last line or word stands in for those past the end.
 fn weights_line(index: u32) -> vec4<u32> {
     if ROW_BYTES % 16u == 0u {
-        return vec4<u32>(weights[index]);
+        return vec4<u32>(weights[min(index, arrayLength(&weights) - 1u)]);
     }
     var line: vec4<u32>;
     for (var word = 0u; word < 4u; word++) {
-        line[word] = vec4<u32>(weights[4u * index + word]).x;
+        line[word] = vec4<u32>(weights[min(4u * index + word, arrayLength(&weights) - 1u)]).x;
     }
     return line;
 }

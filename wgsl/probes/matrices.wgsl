@@ -16,12 +16,12 @@ struct Memory {
 var<workgroup> memory: Memory;
 
 @compute @workgroup_size(THREADS)
-fn main(@builtin(local_invocation_index) thread: u32) {
+fn main(@builtin(local_invocation_index) thread: u32, @builtin(workgroup_id) id: vec3<u32>) {
     if thread < SIDE * QUADS {
         let line = thread / QUADS;
         let k = 4u * (thread % QUADS) + vec4(0u, 1u, 2u, 3u);
-        // CODE_UNIT * 2^-24. `result` is zero, which the compiler cannot know.
-        let least = bitcast<vec2<f16>>(0x200u + result[0]).x;
+        // CODE_UNIT * 2^-24. The workgroup's number is zero, which the compiler cannot know.
+        let least = bitcast<vec2<f16>>(0x200u + id.x).x;
         stage(thread, vec4<f16>((7u * line + 3u * k) % 16u));
         stage(SIDE * QUADS + thread, (code_halves(pack4xU8(5u * line + k), 128.0) * least).xzyw);
     }
@@ -32,7 +32,6 @@ fn main(@builtin(local_invocation_index) thread: u32) {
         sum = coopMultiplyAdd(load_left(0u, QUADS), load_right_columns(SIDE * QUADS, QUADS), sum);
         coopStoreT(sum, &memory.product[0], SIDE);
     }
-    storageBarrier();
     workgroupBarrier();
     for (var i = thread; i < SIDE * SIDE; i += THREADS) {
         result[i] = bitcast<u32>(memory.product[i]);

@@ -11,7 +11,6 @@ fn $load(address: u32, offset: u32, index: u32) -> u32 {
         }
         return straddle(low, $aligned(address, word + 1u), offset % 4u, 2u - offset % 2u);
     }
-    // The word after may lie past the buffer's end, but then none of it is used.
     if $ALIGNMENT == 2u && offset % 2u == 0u {
         let low = $aligned(address, offset / 4u + index);
         let high = $aligned(address, offset / 4u + index + 1u);
@@ -43,10 +42,14 @@ fn $load_u8(address: u32, offset: u32) -> u32 {
 
 // Word number `index` from the one that holds `address`.
 fn $aligned(address: u32, index: u32) -> u32 {
+    var line = address / (4u * $LINE_WORDS) + index / $LINE_WORDS;
     if $ALIGNMENT < 4u {
         // No address reaches the bound. It keeps the compiler from rounding each sum down afresh.
-        return $data[min(address / 4u, 0x1fffffffu) + index][0];
+        line = min(address / 4u, 0x1fffffffu) + index;
     }
-    let line = $data[address / (4u * $LINE_WORDS) + index / $LINE_WORDS];
-    return line[index % $LINE_WORDS];
+    {% if $CLAMPED %}
+    // A word that is loaded but not used may lie past the end.
+    line = min(line, arrayLength(&$data) - 1u);
+    {% endif %}
+    return $data[line][index % $LINE_WORDS];
 }

@@ -28,7 +28,9 @@ fn $fetch(run: u32, first: u32, stride: u32, row: u32, offset: u32) {
         address = offset;
     }
     {% filter unroll("i", $RUN_WORDS // $LINE_WORDS) %}
-        let words = $data[line + i];
+        // A run that starts early in its first line may not reach the last.
+        let reached = i * LINE_BYTES < $RUN_BYTES || address % LINE_BYTES + $RUN_BYTES > i * LINE_BYTES;
+        let words = $data[line + select(max(i, 1u) - 1u, i, reached)];
         {% filter unroll("word", $LINE_WORDS) %}
             $incoming[run * $RUN_WORDS + i * $LINE_WORDS + word] = words[word];
         {% endfilter %}

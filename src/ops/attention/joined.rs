@@ -5,7 +5,7 @@ use super::merge;
 use super::shader::may_finish;
 use crate::error::{ensure, ensure_within};
 use crate::gpu::{Shader, wgsl};
-use crate::tuning::Config;
+use crate::tuning::{Config, Kernel};
 use crate::{AttentionDesc, Capabilities, Result};
 
 /// Words of the mailbox that a group of rows keeps for its count of tickets: a cache line.
@@ -25,6 +25,13 @@ pub(super) fn check(
     }
     let rule = "must be 0 where workgroups may not wait for each other";
     ensure(capabilities.workgroups_wait, "mergers", mergers, rule)?;
+    let rule = "must be 0 for the matrix kernel on a Vulkan device without PASSTHROUGH_SHADERS";
+    ensure(
+        capabilities.takes_spirv || !needs_device_scope(capabilities, config),
+        "mergers",
+        mergers,
+        rule,
+    )?;
     let rule = "must be 0 for a paged cache with sinks";
     ensure(may_finish(desc), "mergers", mergers, rule)?;
     let limit = capabilities.limits.max_storage_buffers_per_shader_stage;
@@ -32,6 +39,13 @@ pub(super) fn check(
     // Q, K, V, the output, its log-sum-exp and the mailbox.
     let bindings = 6 + optional.map(u32::from).iter().sum::<u32>();
     ensure_within("the count of storage bindings", bindings, limit)
+}
+
+/// Whether the kernel has both matrices and a mailbox, for which naga's SPIR-V is not valid.
+pub(super) fn needs_device_scope(capabilities: &Capabilities, config: &Config) -> bool {
+    config.mergers > 0
+        && config.kernel == Kernel::Matrix
+        && capabilities.backend == wgpu::Backend::Vulkan
 }
 
 /// The mergers that suit `config`, or 0 where a dispatch of its own would merge sooner.

@@ -147,9 +147,9 @@ impl Geometry {
         let (pitch, weight_pitch) = (desc.dk.max(desc.dv) / 4 + 2, config.tile / 4 + 2);
         let staged = (rows * weight_pitch + config.tile.max(padded_rows) * pitch)
             .max(padded_rows * weight_pitch);
-        let other_bytes = 8 * staged + 2 * row_array_bytes(config) + 16;
-        let pool =
-            |pad: u32| (dim_groups * padded_rows * (config.tile + pad)).max(joined::pool(config));
+        let other_bytes = 8 * staged + 4 * row_array_bytes(config) + 4 * 16;
+        let least_pool = joined::pool(config).max(config.threads + padded_rows * side);
+        let pool = |pad: u32| (dim_groups * padded_rows * (config.tile + pad)).max(least_pool);
         // Padding spares the scores bank conflicts, but is not worth a resident workgroup.
         let limit = capabilities.limits.max_compute_workgroup_storage_size;
         let resident =
@@ -193,6 +193,7 @@ impl Geometry {
             );
             let coded = slices.format.is_quantized();
             shader
+                .constant(&format!("{prefix}QUANTIZED"), u32::from(coded))
                 .instantiate(
                     prefix,
                     if coded {
@@ -211,6 +212,7 @@ impl Geometry {
             // Metal, whose matrices are the small ones, cannot be relied on to add two.
             .constant("CHAINS", if side > 8 { 2 } else { 1 })
             .constant("V_IS_K", self.v_is_k)
+            .constant("V_IS_K_", u32::from(self.v_is_k))
             .constant("FETCH_FIRST", self.config.value_ne > 1 && self.k.format.is_quantized())
             .constant("DIM_GROUPS", dim_groups)
             .constant("ROW_TILES", rows.div_ceil(side))
@@ -231,6 +233,7 @@ impl Geometry {
             .template("", wgsl!("attention/matrix_queries"))
             .template("", wgsl!("attention/matrix"))
             .template("", wgsl!("attention/matrix_sums"))
-            .include(wgsl!("attention/matrix_walk"));
+            .template("", wgsl!("attention/matrix_bands"))
+            .template("", wgsl!("attention/matrix_walk"));
     }
 }

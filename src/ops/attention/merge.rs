@@ -87,6 +87,7 @@ impl Shape {
             .optional_output("HAS_LSE", self.lse, "lse", "f32")
             .optional_input("HAS_SINKS", self.sinks, "sinks", "u32")
             .include(wgsl!("common/grid"))
+            .include(wgsl!("common/finite"))
             .include(wgsl!("common/softmax"))
             .include(wgsl!("attention/pool"));
         add_combine(&mut shader, Self::threads(capabilities) / self.lanes, AT_ONCE)

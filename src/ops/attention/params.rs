@@ -71,7 +71,7 @@ pub(super) struct Params {
     pub head_groups: u32,
     pub first_kv_head: u32,
     pub kv_heads: u32,
-    pub padding: u32,
+    pub zero: f32,
 }
 
 impl Params {

@@ -134,10 +134,12 @@ pub(super) fn assemble(
         .optional_input("HAS_MASK", desc.mask.is_some(), "mask_data", "array<u32, 1>")
         .constant("mask_ALIGNMENT", layout.mask.map_or(4, |mask| mask.alignment().min(4)))
         .constant("mask_LINE_WORDS", 1)
-        .instantiate("mask_", wgsl!("sources/lines"))
+        .constant("mask_CLAMPED", u32::from(desc.mask.is_some()))
+        .template("mask_", wgsl!("sources/lines"))
         .optional_input("HAS_SINKS", adds_sinks(desc), "sinks", "u32")
         .optional_input("HAS_LENGTHS", desc.lengths, "lengths", "u32")
         .optional_input("PAGED", desc.paging.is_some(), "pages", "u32")
+        .include(wgsl!("common/finite"))
         .include(wgsl!("common/softmax"))
         .include(wgsl!("attention/work"))
         .include(wgsl!("attention/mask"))
@@ -145,6 +147,7 @@ pub(super) fn assemble(
         .include(wgsl!("attention/pool"))
         .include(wgsl!("attention/weights"))
         .include(wgsl!("attention/entry"));
+    shader.needs_device_scope = joined::needs_device_scope(capabilities, config);
     joined::add_to(&mut shader, desc, config);
     Ok(shader)
 }

@@ -138,7 +138,7 @@ impl Geometry {
     }
 
     pub fn workgroup_bytes(&self) -> u32 {
-        4 * (self.pool + self.other_floats)
+        4 * (self.pool + self.other_floats) + 32
     }
 
     pub fn add_to(&self, shader: &mut Shader, layout: &Layout) {
@@ -155,6 +155,7 @@ impl Geometry {
         }
         let shuffles = self.planes < self.k_lanes;
         shader
+            .constant("WIDE_VALUES", matches!(self.v.format, Format::F32 | Format::BF16))
             .constant("K_LANES", self.k_lanes)
             .constant("V_LANES", self.v_lanes)
             .constant("K_ROUNDS", self.k_rounds)

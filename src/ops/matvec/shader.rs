@@ -51,12 +51,15 @@ impl Geometry {
             16 => shader.input("weights", "vec4<u32>", 16),
             _ => shader.input("weights", "u32", 4),
         };
-        shader.lattice_input("w_", desc.format);
+        shader.lattice_input("w_", desc.format).constant("w_CLAMPED", 0);
         match self.x_alignment() {
             16 => shader.input("x", "vec4<f32>", 16),
             _ => shader.input("x", "f32", 4),
         };
-        shader.output("output", "f32", 4).include(wgsl!("common/grid"));
+        shader
+            .output("output", "f32", 4)
+            .include(wgsl!("common/grid"))
+            .include(wgsl!("common/finite"));
 
         self.run.add_to(&mut shader, lookup);
         let arithmetic = match self.arithmetic {

@@ -89,6 +89,17 @@ fn caches_beyond_f16() {
 }
 
 #[test]
+fn values_near_the_top_of_f32_do_not_overflow_their_sums() {
+    for format in [Format::BF16, Format::F32] {
+        let mut case = scaled(format, 2000, [2.0, 1.0, 1e37]);
+        check(&case);
+        case.v = cpu::quantize(format, &vec![3e38; 2 * 128 * 2000]).unwrap();
+        check(&case);
+        device::tiers().iter().for_each(|context| check_on(context, &case, "workgroups=1"));
+    }
+}
+
+#[test]
 fn sums_are_not_held_in_f16() {
     let mut case = scaled(Format::F16, 64, [0.0, 1.0, 1.0]);
     case.v = cpu::quantize(Format::F16, &vec![60_000.0; case.v.len() / 2]).unwrap();

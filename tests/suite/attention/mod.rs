@@ -7,6 +7,7 @@ mod hidden_keys;
 mod joined;
 mod merging;
 mod pieces;
+mod precision;
 mod properties;
 mod recording;
 mod refusals;

@@ -26,6 +26,7 @@ pub fn nvidia() -> Capabilities {
     let mut capabilities = native(Backend::Vulkan, Tier::Matrices, 32, 48);
     capabilities.matrix_size = 16;
     capabilities.workgroups_wait = true;
+    capabilities.takes_spirv = true;
     capabilities.limits.max_storage_buffers_per_shader_stage = 16;
     capabilities
 }
