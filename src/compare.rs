@@ -1,5 +1,6 @@
 //! Measuring a result against its reference.
 
+use std::cmp::Reverse;
 use std::fmt;
 
 use crate::Result;
@@ -20,6 +21,10 @@ pub struct Comparison {
     pub worst_row_nmse: f64,
     /// The first element that is not equal, if any. Zeros of either sign are equal; NaNs are not.
     pub first_difference: Option<Difference>,
+    /// The element most at fault, if any differs, which is the one that `Display` names. It is a NaN
+    /// or an infinity that only one side has, or else a NaN that both have, or else the largest
+    /// error in the worst row.
+    pub worst_difference: Option<Difference>,
 }
 
 /// An element that is not as expected.
@@ -38,6 +43,7 @@ pub struct Difference {
 /// ```
 /// let comparison = wgquant::compare(&[1.0, 2.0, 3.0, 4.5], &[1.0, 2.0, 3.0, 4.0], 2)?;
 /// assert_eq!((comparison.worst_row, comparison.worst_row_nmse), (1, 0.01));
+/// assert_eq!(comparison.worst_difference.map(|element| element.index), Some(3));
 /// assert!(!comparison.within(1e-5), "{comparison}");
 /// # Ok::<(), wgquant::Error>(())
 /// ```
@@ -60,9 +66,19 @@ pub fn compare(found: &[f32], expected: &[f32], row_len: usize) -> Result<Compar
         }
     }
     comparison.nmse = whole.nmse();
-    let first = found.iter().zip(expected).position(|(found, expected)| found != expected);
-    comparison.first_difference =
-        first.map(|index| Difference { index, found: found[index], expected: expected[index] });
+    let differences = (found.iter().zip(expected).enumerate())
+        .map(|(index, (&found, &expected))| Difference { index, found, expected })
+        .filter(|element| element.found != element.expected);
+    comparison.first_difference = differences.clone().next();
+    let gravity = |&Difference { index, found, expected }: &Difference| {
+        let error = (f64::from(found) - f64::from(expected)).abs();
+        let shared_nan = found.is_nan() && expected.is_nan();
+        let in_worst_row = index / row_len == comparison.worst_row;
+        // Without a sign, floats are ordered as their bits are.
+        let size = if error.is_nan() { u64::MAX } else { error.to_bits() };
+        (!error.is_finite(), !shared_nan, in_worst_row, size, Reverse(index))
+    };
+    comparison.worst_difference = differences.max_by_key(gravity);
     Ok(comparison)
 }
 
@@ -76,7 +92,7 @@ impl Comparison {
 
 impl fmt::Display for Comparison {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let Some(Difference { index, found, expected }) = self.first_difference else {
+        let Some(Difference { index, found, expected }) = self.worst_difference else {
             return f.write_str("exactly equal");
         };
         write!(

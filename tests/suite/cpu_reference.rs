@@ -161,6 +161,36 @@ fn compare_never_passes_a_nan_or_a_disturbed_zero_row() {
 }
 
 #[test]
+fn compare_points_at_the_fault_among_rounding_noise() {
+    let (nan, infinity) = (f32::NAN, f32::INFINITY);
+    // Each case lists (index, found, expected). The fault is at 700, in the row from 640 to 768.
+    let cases: [&[(usize, f32, f32)]; 9] = [
+        &[(700, 4.0, 1.0)],
+        &[(700, nan, 1.0)],
+        &[(700, 1.0, nan)],
+        &[(700, -infinity, infinity)],
+        &[(650, 1.5, 1.0), (700, -2.0, 1.0), (710, 4.0, 1.0)],
+        &[(5, 1e30, 1.0), (650, 1e30, 1.0), (700, nan, 1.0), (900, nan, 1.0)],
+        &[(5, infinity, infinity), (700, infinity, 1.0)],
+        &[(5, nan, nan), (700, nan, 1.0)],
+        // The larger error is small beside its row.
+        &[(5, 1e7 + 8.0, 1e7), (700, 4.0, 1.0)],
+    ];
+    for case in cases {
+        let (mut found, mut expected) = ([1.0 + f32::EPSILON; 1024], [1.0; 1024]);
+        case.iter().for_each(|&(at, is, ought)| (found[at], expected[at]) = (is, ought));
+        let comparison = compare(&found, &expected, 128).unwrap();
+        let report = format!("element 700 is {:?}, expected {:?}", found[700], expected[700]);
+        assert!(comparison.to_string().ends_with(&report), "{case:?}: {comparison}");
+        assert_eq!(comparison.worst_difference.unwrap().index, 700);
+        assert_eq!(comparison.first_difference.unwrap().index, 0);
+    }
+    // A disturbed row of zeros has an infinite NMSE too.
+    let comparison = compare(&[1e-9, infinity], &[0.0, 1.0], 1).unwrap();
+    assert!(comparison.to_string().contains("element 1 is inf"), "{comparison}");
+}
+
+#[test]
 fn compare_checks_its_shapes() {
     assert!(matches!(compare(&[0.0], &[], 1), Err(Error::WrongLength { .. })));
     assert!(matches!(compare(&[0.0], &[0.0], 0), Err(Error::OutOfRange { .. })));
