@@ -35,7 +35,9 @@ pub const MAX_TENSORS: u64 = 65_536;
 pub const MAX_ENTRIES: u64 = 16_384;
 /// The most arrays within one another.
 pub const MAX_NESTING: u64 = 8;
-/// The most bytes in a metadata key or a tensor's name.
+/// The most bytes in a metadata key.
+pub const MAX_KEY_BYTES: u64 = 65_535;
+/// The most bytes in a tensor's name.
 pub const MAX_NAME_BYTES: u64 = 256;
 /// The most dimensions of a tensor.
 pub const MAX_DIMS: u64 = 4;

@@ -8,8 +8,8 @@ use bytemuck::Pod;
 
 use super::error::{Error, Result, at_most};
 use super::{
-    Array, MAX_DIMS, MAX_ENTRIES, MAX_HEADER_BYTES, MAX_NAME_BYTES, MAX_NESTING, MAX_TENSORS,
-    Strings, Tensor, Value,
+    Array, MAX_DIMS, MAX_ENTRIES, MAX_HEADER_BYTES, MAX_KEY_BYTES, MAX_NAME_BYTES, MAX_NESTING,
+    MAX_TENSORS, Strings, Tensor, Value,
 };
 
 /// Reads the metadata and the tensors of a file of `file_len` bytes, whose first `available` bytes
@@ -23,7 +23,7 @@ pub(super) fn parse(
     let (tensor_count, entry_count) = parser.preamble()?;
     let mut metadata = BTreeMap::new();
     for _ in 0..entry_count {
-        let key = parser.name("the length of a metadata key")?;
+        let key = parser.name(MAX_KEY_BYTES, "the length of a metadata key")?;
         if key.is_empty() || metadata.contains_key(&key) {
             return Err(Error::metadata(&key, "is empty or repeated"));
         }
@@ -38,8 +38,13 @@ fn alignment(metadata: &BTreeMap<String, Value>) -> Result<u64> {
     const KEY: &str = "general.alignment";
     match metadata.get(KEY) {
         None => Ok(32),
-        Some(&Value::U32(n)) if n.is_power_of_two() => Ok(n.into()),
-        Some(Value::U32(n)) => Err(Error::metadata(KEY, format!("is {n}, not a power of two"))),
+        Some(&Value::U32(n)) if n.is_power_of_two() || (n > 0 && n.is_multiple_of(8)) => {
+            Ok(n.into())
+        }
+        Some(Value::U32(n)) => Err(Error::metadata(
+            KEY,
+            format!("is {n}, neither a positive multiple of 8 nor a power of two"),
+        )),
         Some(_) => Err(Error::metadata(KEY, "is not a u32")),
     }
 }
@@ -176,8 +181,8 @@ impl<R: Read> Parser<R> {
         Ok(String::from_utf8(bytes).expect("every invalid byte was replaced"))
     }
 
-    fn name(&mut self, what: &'static str) -> Result<String> {
-        let len = at_most(MAX_NAME_BYTES, what, self.number()?)?;
+    fn name(&mut self, limit: u64, what: &'static str) -> Result<String> {
+        let len = at_most(limit, what, self.number()?)?;
         self.text(len)
     }
 
@@ -236,7 +241,7 @@ impl<R: Read> Parser<R> {
     }
 
     fn tensor(&mut self) -> Result<Tensor> {
-        let name = self.name("the length of a tensor's name")?;
+        let name = self.name(MAX_NAME_BYTES, "the length of a tensor's name")?;
         let rank = u64::from(self.number::<u32>()?);
         if rank > MAX_DIMS {
             let problem = format!("has {rank} dimensions, over the limit of {MAX_DIMS}");

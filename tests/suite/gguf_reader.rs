@@ -80,7 +80,7 @@ fn a_lookup_names_the_key_at_fault() {
 #[test]
 fn both_versions_and_any_alignment_load() {
     for version in [2, 3] {
-        for alignment in [1, 2, 8, 32, 64, 4096] {
+        for alignment in [1, 2, 8, 24, 32, 40, 64, 1000, 4096] {
             let writer = Writer::aligned(alignment).tensor("a", 24, &[3], b"abc");
             let mut file = writer.tensor("b", 24, &[2], b"de").finish();
             file[4] = version;

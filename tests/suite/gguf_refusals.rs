@@ -52,8 +52,8 @@ fn truncation_at_every_byte_is_named() {
 fn bad_metadata_is_named() {
     let entry = |key, type_id, value: &[u8]| Writer::default().entry(key, type_id, value);
     let alignment = |type_id, value: &[u8]| entry("general.alignment", type_id, value).finish();
-    assert_refused(&alignment(ty::U32, &[0; 4]), "alignment\" is 0, not a power of two");
-    assert_refused(&alignment(ty::U32, &[3, 0, 0, 0]), "alignment\" is 3, not a power of two");
+    assert_refused(&alignment(ty::U32, &[0; 4]), "alignment\" is 0, neither");
+    assert_refused(&alignment(ty::U32, &[12, 0, 0, 0]), "alignment\" is 12, neither");
     assert_refused(&alignment(ty::STRING, &string("32")), "alignment\" is not a u32");
     assert_refused(&entry("", 0, &[1]).finish(), "empty or repeated");
     assert_refused(&entry("a", 0, &[1]).entry("a", 0, [1]).finish(), "empty or repeated");
@@ -97,7 +97,9 @@ fn a_limit_is_enforced_before_anything_is_allocated() {
         refuses(value(ty::ARRAY, &array(ty::ARRAY, count, &[])), gguf::MAX_ENTRIES);
     }
     refuses(value(ty::ARRAY, &array(ty::ARRAY, 1, &[]).repeat(100)), gguf::MAX_NESTING);
-    refuses(Writer::default().entry(&"k".repeat(257), 0, [0]).finish(), gguf::MAX_NAME_BYTES);
+    refuses(Writer::default().entry(&"k".repeat(65_536), 0, [0]).finish(), gguf::MAX_KEY_BYTES);
+    let long_name = Writer::default().listing(&"t".repeat(257), 0, &[1], 0);
+    refuses(long_name.finish(), gguf::MAX_NAME_BYTES);
     let counts = |counts: [u64; 2]| [&ordinary()[..8], bytemuck::bytes_of(&counts)].concat();
     refuses(counts([gguf::MAX_TENSORS + 1, 0]), gguf::MAX_TENSORS);
     refuses(counts([0, gguf::MAX_ENTRIES + 1]), gguf::MAX_ENTRIES);
@@ -105,8 +107,8 @@ fn a_limit_is_enforced_before_anything_is_allocated() {
 
 #[test]
 fn a_file_at_the_limits_loads() {
-    let mut writer = Writer::default();
-    for i in 0..gguf::MAX_ENTRIES {
+    let mut writer = Writer::default().entry(&"k".repeat(65_535), 0, [0]);
+    for i in 1..gguf::MAX_ENTRIES {
         writer = writer.entry(&format!("{i:256}"), 0, [0]);
     }
     for i in 0..gguf::MAX_TENSORS {

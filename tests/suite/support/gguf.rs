@@ -8,6 +8,7 @@ pub mod ty {
     pub const U16: u32 = 2;
     pub const U32: u32 = 4;
     pub const I32: u32 = 5;
+    pub const F32: u32 = 6;
     pub const STRING: u32 = 8;
     pub const ARRAY: u32 = 9;
 }
@@ -53,6 +54,12 @@ impl Writer {
     pub fn aligned(alignment: u32) -> Self {
         let writer = Self { alignment: alignment as usize, ..Self::default() };
         writer.entry("general.alignment", ty::U32, alignment.to_le_bytes())
+    }
+
+    /// A file with what the format allows and few writers use: an alignment of 24, and a key of
+    /// 65,535 bytes.
+    pub fn unusual() -> Self {
+        Self::aligned(24).entry(&"k".repeat(65_535), ty::U32, [0; 4])
     }
 
     /// Part `index`, from 0, of a model that has `tensors` tensors in `count` parts.

@@ -2,10 +2,11 @@
 
 use std::fs;
 
-use wgquant::gguf::Model;
+use wgquant::gguf::{Model, Value};
 use wgquant::{AttentionCase, compare};
 
 use super::{fails, succeeds, wgquant};
+use crate::support::gguf::{Writer, ty};
 
 const CASE: &str = "tests/data/attention/f16_d32_gqa4_q3_kv113_seq3_ragged.gguf";
 
@@ -21,6 +22,32 @@ fn the_output_is_the_expected_array_in_numpy_order() {
     assert_eq!(array.shape(), [3, 3, case.desc.heads.into(), 32]);
     let comparison = compare(&array.into_vec().unwrap(), &case.expected.unwrap(), 32).unwrap();
     assert!(comparison.within(1e-5), "{comparison}");
+}
+
+#[test]
+fn an_unusual_alignment_and_a_long_key_change_nothing() {
+    let (folder, model) = (tempfile::tempdir().unwrap(), Model::open(CASE).unwrap());
+    let mut writer = Writer::unusual();
+    for (key, value) in model.header().metadata() {
+        writer = match value {
+            Value::U32(n) if key != "general.alignment" => {
+                writer.entry(key, ty::U32, n.to_le_bytes())
+            }
+            Value::F32(x) => writer.entry(key, ty::F32, x.to_le_bytes()),
+            _ => writer,
+        };
+    }
+    for tensor in model.header().tensors() {
+        let (id, bytes) = (tensor.format().unwrap().id(), model.read(tensor).unwrap());
+        writer = writer.tensor(&tensor.name, id, &tensor.dims, &bytes);
+    }
+    let (unusual, out) = (folder.path().join("case.gguf"), folder.path().join("out.npy"));
+    fs::write(&unusual, writer.finish()).unwrap();
+    let [found, expected] = [&*unusual, CASE.as_ref()].map(|case| {
+        succeeds(wgquant(["attend"]).arg(case).arg("-o").arg(&out));
+        fs::read(&out).unwrap()
+    });
+    assert_eq!(found, expected);
 }
 
 #[test]

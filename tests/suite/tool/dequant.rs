@@ -66,6 +66,17 @@ fn one_tensor_becomes_npy() {
 }
 
 #[test]
+fn an_unusual_alignment_and_a_long_key_change_nothing() {
+    let folder = tempfile::tempdir().unwrap();
+    let (model, _) = add(Writer::unusual(), "first", Format::Q4_0, &[32]);
+    let (model, values) = add(model, "w", Format::Q6_K, &[256, 3]);
+    fs::write(folder.path().join("m.gguf"), model.finish()).unwrap();
+    succeeds(&mut dequant(folder.path(), "m.gguf --tensor w -o w.npy"));
+    let file = npyz::NpyFile::new(fs::File::open(folder.path().join("w.npy")).unwrap()).unwrap();
+    assert_eq!(file.into_vec::<f32>().unwrap(), values);
+}
+
+#[test]
 fn a_refusal_names_its_cause_and_leaves_the_files_alone() {
     let folder = tempfile::tempdir().unwrap();
     let (model, _) = add(Writer::default(), "w", Format::Q8_0, &[32]);

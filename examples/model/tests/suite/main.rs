@@ -2,6 +2,7 @@
 //! `scripts/record-llama.py` recorded llama.cpp's results.
 
 mod generation;
+mod layout;
 mod reference;
 mod refusals;
 
