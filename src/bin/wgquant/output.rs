@@ -1,5 +1,7 @@
 //! Output files that appear whole or not at all.
 
+mod signals;
+
 use std::fs::{self, File};
 use std::io::{self, Seek, SeekFrom, Write};
 use std::path::{Path, PathBuf};
@@ -10,8 +12,8 @@ use tempfile::TempPath;
 
 /// A file being written beside its target, which [`commit`](Self::commit) replaces with it.
 ///
-/// Until then the target is untouched, and an error, a panic or Ctrl-C removes what was written.
-/// Writes are not buffered.
+/// Until then the target is untouched, and an error, a panic or a signal to stop removes what was
+/// written. Writes are not buffered.
 pub struct Output {
     file: File,
     target: PathBuf,
@@ -96,18 +98,18 @@ impl Drop for Output {
     }
 }
 
-/// The temporary files in use. Each is deleted when it leaves the list, as all do on Ctrl-C.
+/// The temporary files in use. Each is deleted when it leaves the list, as all do on a signal.
 fn unfinished() -> MutexGuard<'static, Vec<TempPath>> {
     static PATHS: Mutex<Vec<TempPath>> = Mutex::new(Vec::new());
     static HANDLER: Once = Once::new();
     let lock = || PATHS.lock().unwrap_or_else(PoisonError::into_inner);
     HANDLER.call_once(|| {
-        let clean_up = move || {
+        let clean_up = move |exit_code| {
             let mut paths = lock();
             paths.clear();
-            std::process::exit(130);
+            std::process::exit(exit_code);
         };
-        ctrlc::set_handler(clean_up).expect("nothing else in the tool handles signals");
+        signals::on_stop(clean_up);
     });
     lock()
 }

@@ -42,9 +42,11 @@ impl ProfileCache {
     }
 
     /// Applies `change` to the profile as it is now, and replaces the file with the result.
+    /// Updates take turns, also between processes.
     ///
     /// A file of a newer format is left alone. Any other unusable one is moved aside, as `.old`.
     pub fn update(&self, change: impl FnOnce(&mut Profile)) -> Result<Profile> {
+        let _lock = self.lock()?;
         let saved = match self.read() {
             Ok(saved) => saved,
             Err(error) => match error.downcast_ref() {
@@ -63,12 +65,51 @@ impl ProfileCache {
         };
         let mut profile = saved.unwrap_or_else(|| Profile::new(&self.device));
         change(&mut profile);
-        if let Some(folder) = self.path.parent() {
-            fs::create_dir_all(folder).with_context(|| format!("cannot create {folder:?}"))?;
-        }
         let mut output = Output::create(&self.path, &[])?;
         output.write_all(profile.to_string().as_bytes())?;
         output.commit()?;
         Ok(profile)
+    }
+
+    /// Waits for the sole right to update, which lasts until the result is dropped.
+    ///
+    /// The lock is on a file of its own, which is never removed, since the profile's is replaced.
+    fn lock(&self) -> Result<File> {
+        if let Some(folder) = self.path.parent() {
+            fs::create_dir_all(folder).with_context(|| format!("cannot create {folder:?}"))?;
+        }
+        let path = self.path.with_extension("lock");
+        let file = File::options().write(true).create(true).truncate(false).open(&path);
+        let file = file.with_context(|| format!("cannot write {path:?}"))?;
+        fs4::FileExt::lock(&file).with_context(|| format!("cannot lock {path:?}"))?;
+        Ok(file)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::sync::Barrier;
+
+    use wgquant::tuning::{Entry, Shape};
+    use wgquant::{AttentionDesc, Format};
+
+    use super::*;
+
+    #[test]
+    fn updates_at_once_keep_every_shape() {
+        let (folder, start) = (tempfile::tempdir().unwrap(), Barrier::new(8));
+        let path = folder.path().join("wgquant/device.profile");
+        let cache = ProfileCache { path, device: "device".to_owned() };
+        let save = |heads| {
+            let shape = Shape::from(&AttentionDesc::new(heads, 1, 32, 1, Format::F16));
+            start.wait();
+            cache.update(|profile| profile.set(shape, 0, Entry::Builtin)).unwrap();
+        };
+        std::thread::scope(|scope| {
+            for heads in 1..=8 {
+                scope.spawn(move || save(heads));
+            }
+        });
+        assert_eq!(cache.read().unwrap().unwrap().shapes().count(), 8);
     }
 }

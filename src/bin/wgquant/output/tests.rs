@@ -64,7 +64,10 @@ fn an_unusable_target_is_refused_before_any_work() {
 #[cfg(unix)]
 mod unix {
     use std::os::unix::fs::{PermissionsExt, symlink};
+    use std::os::unix::process::CommandExt;
     use std::process::Command;
+
+    use libc::{SIGHUP, SIGINT, SIGTERM};
 
     use super::*;
 
@@ -115,7 +118,18 @@ mod unix {
             return fault(Output::create(path.as_ref(), &[]).unwrap());
         }
         let (folder, path) = folder_with_old_file();
-        let child = Command::new("sh")
+        let mut shell = Command::new("sh");
+        // The tests may themselves run with signals ignored, which a shell cannot undo.
+        // SAFETY: `signal` may be called between `fork` and `exec`.
+        unsafe {
+            shell.pre_exec(|| {
+                for signal in [SIGHUP, SIGINT, SIGTERM] {
+                    libc::signal(signal, libc::SIG_DFL);
+                }
+                Ok(())
+            });
+        }
+        let child = shell
             .args(["-c", &format!("{setup}\nexec \"$0\" --exact \"$1\"")])
             .arg(std::env::current_exe().unwrap())
             .arg(std::thread::current().name().unwrap())
@@ -127,14 +141,29 @@ mod unix {
         assert_holds_only(&folder, "old");
     }
 
+    /// Writes a little, sends this process `signals` in turn, and waits for them to end it.
+    fn signalled(mut output: Output, signals: &[i32]) {
+        output.write_all(b"partial").unwrap();
+        for &signal in signals {
+            // SAFETY: this takes no pointers. A handler has run by the time that it returns.
+            assert_eq!(unsafe { libc::raise(signal) }, 0);
+        }
+        std::thread::sleep(std::time::Duration::from_secs(60));
+    }
+
     #[test]
     fn ctrl_c_leaves_the_old_file_and_no_other() {
-        in_child("", 130, |mut output| {
-            output.write_all(b"partial").unwrap();
-            let own_id = std::process::id();
-            Command::new("sh").args(["-c", &format!("kill -INT {own_id}")]).status().unwrap();
-            std::thread::sleep(std::time::Duration::from_secs(60));
-        });
+        in_child("", 130, |output| signalled(output, &[SIGINT]));
+    }
+
+    #[test]
+    fn a_hang_up_leaves_the_old_file_and_no_other() {
+        in_child("", 129, |output| signalled(output, &[SIGHUP]));
+    }
+
+    #[test]
+    fn ignored_signals_stay_ignored_and_another_still_cleans_up() {
+        in_child("trap '' HUP INT", 143, |output| signalled(output, &[SIGHUP, SIGINT, SIGTERM]));
     }
 
     #[test]
