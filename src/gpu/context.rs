@@ -12,6 +12,9 @@ use crate::tuning::{self, Profile};
 use crate::{Error, Result};
 
 /// A device, what it was found capable of, and its compiled kernels. Clones share them.
+///
+/// Its futures run on any executor, and need no one else to poll the device. Polling one never
+/// waits for the device, though it may compile a kernel or copy data.
 #[derive(Clone)]
 pub struct Context {
     pub(super) shared: Arc<Shared>,
@@ -67,6 +70,8 @@ impl Context {
             kernels: Mutex::default(),
         };
         let mut context = Self { shared: Arc::new(shared), capabilities: Arc::new(capabilities) };
+        // The driver whose submit blocks also compiles only between submissions.
+        context.ready_to_submit().await?;
         let offered = options.highest_tier(adapter, device.features());
         context.capabilities = Arc::new(probe::capabilities(&context, adapter, offered).await?);
         Ok(options.profile.iter().cloned().fold(context, Self::with_profile))

@@ -6,6 +6,7 @@ pub(crate) mod decoder;
 mod kernel;
 mod metal;
 mod open;
+mod polling;
 mod probe;
 mod region;
 mod scalar;

@@ -3,11 +3,12 @@
 use bytemuck::Pod;
 use wgpu::BufferUsages;
 
+use super::context::filled_buffer;
 use super::{Context, Region, Window, begin_pass, probe, scalar};
 use crate::error::{ensure_bytes, ensure_multiple, ensure_range, zeros};
 use crate::{Error, Result};
 
-/// The most bytes staged at once. A failed staging allocation loses the device, so they stay small.
+/// The most bytes in one staging buffer.
 const PIECE: u64 = 32 << 20;
 /// The most buffers in one allocation: a terabyte at WebGPU's default limits.
 const MAX_BUFFERS: u64 = 4096;
@@ -36,14 +37,19 @@ impl Context {
         (0..bytes.div_ceil(step)).map(|index| buffer(index * step)).collect()
     }
 
-    /// A copy of `data` on the GPU. `row_bytes` is as for [`Context::allocate`].
+    /// A copy of `data` on the GPU, made by [`Context::write`]. `row_bytes` is as for
+    /// [`Context::allocate`].
     pub fn upload<T: Pod>(&self, data: &[T], row_bytes: u64) -> Result<Region> {
         let region = self.allocate(size_of_val(data) as u64, row_bytes)?;
         self.write(&region, data)?;
         Ok(region)
     }
 
-    /// Copies `data` to the start of `region`, ahead of the next submit.
+    /// Copies `data` to the start of `region`, ahead of the next submit. It waits for no other work.
+    ///
+    /// The data is staged until the device has copied it, so behind other work a write takes as much
+    /// memory again. To bound that, write in slices with [`Context::finish`] between them. After
+    /// [`Error::OutOfMemory`], a part of the data may have been written.
     ///
     /// Copies move whole words: data that ends inside one is followed by up to three zero bytes.
     pub fn write<T: Pod>(&self, region: &Region, data: &[T]) -> Result<()> {
@@ -54,21 +60,36 @@ impl Context {
         region.placed().try_for_each(|(_, part)| {
             ensure_multiple("the offset written to", part.offset, 4u32)
         })?;
+        // The queue loses the device if it cannot stage a write, and keeps what it has staged until
+        // the next submit. So a large write stages and submits its own pieces, from the first that
+        // would not block behind other work. A browser stages in its own way.
+        let large = data.len() as u64 >= PIECE && !cfg!(target_family = "wasm");
+        let mut submits = false;
         for (start, part) in region.placed() {
             let bytes = &data[start as usize..][..part.len as usize];
             for (index, piece) in (0..).zip(bytes.chunks(PIECE as usize)) {
-                self.create(|| self.write_piece(&part.buffer, part.offset + index * PIECE, piece))?;
-                if piece.len() as u64 == PIECE {
-                    // Frees the staging copy before the next is made.
-                    self.catch(|| self.queue().submit([]))?;
-                    self.wait()?;
+                let (buffer, offset) = (&part.buffer, part.offset + index * PIECE);
+                submits = submits || (large && !self.submit_would_block()?);
+                let (words, rest) = piece.split_at(if submits { piece.len() / 4 * 4 } else { 0 });
+                if !words.is_empty() {
+                    self.submit_write(buffer, offset, words)?;
                 }
+                self.create(|| self.queue_write(buffer, offset + words.len() as u64, rest))?;
             }
         }
         Ok(())
     }
 
-    fn write_piece(&self, buffer: &wgpu::Buffer, offset: u64, bytes: &[u8]) {
+    fn submit_write(&self, buffer: &wgpu::Buffer, offset: u64, words: &[u8]) -> Result<()> {
+        let usage = BufferUsages::MAP_WRITE | BufferUsages::COPY_SRC;
+        let staging = self.catch(|| filled_buffer(self.device(), words, usage))??;
+        self.submit(|encoder| {
+            encoder.copy_buffer_to_buffer(&staging, 0, buffer, offset, staging.size());
+            Ok(())
+        })
+    }
+
+    fn queue_write(&self, buffer: &wgpu::Buffer, offset: u64, bytes: &[u8]) {
         let (words, tail) = bytes.split_at(bytes.len() / 4 * 4);
         self.queue().write_buffer(buffer, offset, words);
         if !tail.is_empty() {
@@ -79,6 +100,8 @@ impl Context {
     }
 
     /// The contents of `region`, once all submitted work is done.
+    ///
+    /// Leave the region unchanged until the future completes: any of its polls may submit a copy.
     pub async fn download<T: Pod>(&self, region: &Region) -> Result<Vec<T>> {
         ensure_multiple("the size of the region read", region.len(), size_of::<T>() as u64)?;
         let mut values = zeros("the region read", region.len() / size_of::<T>().max(1) as u64)?;
@@ -99,6 +122,8 @@ impl Context {
     }
 
     /// Hands the contents of `region` to `take`, piece by piece, straight from the staging buffer.
+    ///
+    /// As for [`Context::download`], leave the region unchanged until the future completes.
     pub async fn read(&self, region: &Region, mut take: impl FnMut(&[u8])) -> Result<()> {
         region.check_usage("the region read", BufferUsages::COPY_SRC)?;
         let piece = PIECE.min(self.capabilities().limits.max_buffer_size / 16 * 8);
@@ -113,6 +138,7 @@ impl Context {
         let pieces: Vec<_> = pieces.collect();
         for (serial, (buffer, offset, len)) in (1..scalar::BASE).cycle().zip(pieces) {
             let skip = offset % 4;
+            self.ready_to_submit().await?;
             self.submit(|encoder| {
                 encoder.copy_buffer_to_buffer(
                     buffer,
@@ -141,13 +167,15 @@ impl Context {
         Ok(())
     }
 
-    /// Records a pass with `record`, submits it and waits for it.
+    /// Records a pass with `record`, submits it, and completes when it has run.
     ///
     /// The pass ends by signing a receipt, so work that the driver drops in silence is an error.
+    /// Work that the caller submits while the future is pending may run before the pass or after it.
     pub async fn run(
         &self,
         record: impl FnOnce(&mut wgpu::ComputePass<'_>) -> Result<()>,
     ) -> Result<()> {
+        self.ready_to_submit().await?;
         let shader = probe::receipt(self.capabilities());
         let receipt = self.buffer(4, BufferUsages::STORAGE | BufferUsages::COPY_SRC)?;
         let sign = self.bind(&self.compile(&shader)?, &[], [&Window::new(&receipt, 0, 4)])?;
@@ -163,16 +191,18 @@ impl Context {
         Ok(())
     }
 
-    /// Submits pending writes, and waits for them and for all other submitted work.
+    /// Submits pending writes, and completes when they and all other submitted work are done.
     ///
-    /// That frees the staging copies of [`Context::write`]. A browser cannot wait there, so call
-    /// this between the slices of a large upload.
+    /// That frees the staging copies of [`Context::write`], so call this between the slices of a
+    /// large upload.
     pub async fn finish(&self) -> Result<()> {
+        self.ready_to_submit().await?;
         self.catch(|| self.queue().submit([]))?;
         let (sender, receiver) = futures_channel::oneshot::channel();
         self.queue().on_submitted_work_done(move || _ = sender.send(()));
-        self.wait()?;
-        receiver.await.map_err(lost)
+        self.callback(receiver).await?;
+        // A lost device reports all its work as done.
+        self.create(|| ())
     }
 
     /// [`Context::run`], for code that is not async.
@@ -219,8 +249,7 @@ impl Context {
         self.catch(|| {
             buffer.map_async(wgpu::MapMode::Read, .., |result| drop(sender.send(result)))
         })?;
-        self.wait()?;
-        receiver.await.map_err(lost)?.map_err(lost)?;
+        self.callback(receiver).await?.map_err(lost)?;
         buffer.get_mapped_range(..).map_err(lost)
     }
 }

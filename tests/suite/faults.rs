@@ -36,6 +36,7 @@ fn a_lost_device_is_an_error_everywhere() {
     let plan = Attention::plan(&context, &case.desc).unwrap();
     let buffers = plan.upload(&case.data()).unwrap();
     let bound = plan.bind(&buffers).unwrap();
+    let large = context.allocate(32 << 20, 4).unwrap();
     context.device().destroy();
 
     let unseen = PlanOptions { knobs: "threads=32".parse().unwrap(), ..PlanOptions::default() };
@@ -45,6 +46,8 @@ fn a_lost_device_is_an_error_everywhere() {
         ("record", context.run_blocking(|pass| bound.record(pass, 40))),
         ("allocate", context.allocate(64, 4).map(drop)),
         ("write", context.write(&buffers.q, &[0f32; 4])),
+        ("large write", context.write(&large, &vec![0u8; 32 << 20])),
+        ("finish", pollster::block_on(context.finish())),
         ("download", context.download_blocking::<f32>(&buffers.out).map(drop)),
     ];
     let wrong: Vec<_> = (steps.into_iter().chain(helpers(&context, &case)))
@@ -96,6 +99,7 @@ fn running_out_of_memory_is_an_error_and_the_device_goes_on() {
     let plan = Attention::plan_with(&context, &long.desc, &split).unwrap();
     let buffers = plan.upload(&long.data()).unwrap();
     let wide_plan = Attention::plan(&context, &wide.desc).unwrap();
+    let (large, bytes) = (context.allocate(64 << 20, 4).unwrap(), vec![0u8; 64 << 20]);
 
     let mut hoard = Vec::new();
     let refusal = loop {
@@ -105,6 +109,7 @@ fn running_out_of_memory_is_an_error_and_the_device_goes_on() {
         }
     };
     assert_eq!(refusal, Error::OutOfMemory);
+    assert_eq!(context.write(&large, &bytes), Err(Error::OutOfMemory));
     // The host needs a little of the same address space.
     hoard.truncate(hoard.len() - 4);
     context.run_blocking(|_| Ok(())).unwrap();

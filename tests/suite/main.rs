@@ -8,6 +8,7 @@ mod context;
 mod cpu_reference;
 mod dequantize;
 mod faults;
+mod frame_loop;
 mod gguf_reader;
 mod gguf_refusals;
 mod matvec;
