@@ -6,7 +6,7 @@ use anyhow::{Context as _, Result, ensure};
 use futures_channel::oneshot;
 use wgquant::wgpu;
 
-use crate::sampler::NO_TOKEN;
+use crate::sampler::{NO_TOKEN, NOT_FINITE};
 use crate::{Llama, Sampling};
 
 /// The step that is waited for, and one that keeps the GPU busy meanwhile.
@@ -66,10 +66,7 @@ impl Generation<'_> {
         }
         mapped.await?.context("the GPU did not finish a step")?;
         let token: u32 = bytemuck::pod_read_unaligned(&token.get_mapped_range(..)?);
-        ensure!(
-            token != NO_TOKEN,
-            "the model's logits are not numbers: its weights may be damaged"
-        );
+        ensure!(token != NO_TOKEN, NOT_FINITE);
         self.model.text.push(token);
         Ok(Some(token))
     }

@@ -2,6 +2,7 @@
 
 use anyhow::{Result, ensure};
 
+use crate::sampler::NOT_FINITE;
 use crate::{Llama, Tokenizer};
 
 /// A text's score so far.
@@ -38,13 +39,16 @@ impl Llama {
             chunk[0] = tokenizer.start().unwrap_or(chunk[0]);
             self.check(chunk)?;
             let mut targets = chunk[len / 2 + 1..].iter();
+            let mut finite = true;
             let add = |logits: &[f32]| {
+                finite &= logits.iter().all(|logit| logit.is_finite());
                 if let Some(&target) = targets.next() {
                     score.surprise += log_sum_exp(logits) - f64::from(logits[target as usize]);
                     score.tokens += 1;
                 }
             };
             self.logits(chunk, len / 2, add).await?;
+            ensure!(finite, NOT_FINITE);
             each(score, count / len);
         }
         Ok(score)

@@ -6,8 +6,11 @@ use wgquant::{Context, Region, wgpu};
 use crate::graph::Buffers;
 use crate::kernels::{Kernels, Op, Shader, THREADS, record};
 
-/// What is chosen when no logit is a number.
+/// What is chosen when any logit is a NaN or an infinity.
 pub(crate) const NO_TOKEN: u32 = u32::MAX;
+/// What the user is then told.
+pub(crate) const NOT_FINITE: &str =
+    "the model's logits are not numbers: its weights may be damaged";
 
 /// How the next token is chosen.
 #[derive(Clone, Copy, Debug, PartialEq)]

@@ -78,10 +78,20 @@ fn a_reply_stops_at_its_limit_or_the_end_of_the_context() {
 }
 
 #[test]
-fn logits_that_are_not_numbers_are_an_error() {
+fn one_weight_that_is_not_a_number_is_an_error() {
     let file = tiny();
-    let damaged = Overwritten { file: &file, tensor: "output.weight", value: f32::NAN };
-    let model = &mut load(file.header(), &damaged).unwrap();
-    let error = generate(model, &PROMPT, Sampling::GREEDY, 1).unwrap_err().to_string();
-    assert!(error.contains("not numbers"), "{error}");
+    // The first spoils a single logit, and the others must pass through products and the cache.
+    for tensor in ["output.weight", "blk.0.attn_k.weight", "blk.0.ffn_norm.weight"] {
+        // Its lower half is a NaN too, as a block's scale.
+        let value = f32::from_bits(0x7fff_7fff);
+        let damaged = Overwritten { file: &file, tensor, value, floats: 1 };
+        let model = &mut load(file.header(), &damaged).unwrap();
+        for sampling in [Sampling::GREEDY, Sampling::CHAT] {
+            let error = generate(model, &PROMPT, sampling, 1).unwrap_err().to_string();
+            assert!(error.contains("not numbers"), "{tensor}: {error}");
+        }
+        let tokenizer = Tokenizer::new(file.header()).unwrap();
+        let error = block_on(model.perplexity(&tokenizer, &"a b ".repeat(100), |_, _| {}));
+        assert!(error.unwrap_err().to_string().contains("not numbers"), "{tensor}");
+    }
 }

@@ -26,11 +26,12 @@ fn load(header: &gguf::Header, source: &impl Source) -> anyhow::Result<Llama> {
     block_on(Llama::load(&CONTEXT, header, source, &settings))
 }
 
-/// `file`, with every float of one tensor replaced by `value`.
+/// `file`, with the first floats of one tensor replaced by `value`.
 struct Overwritten<'a> {
     file: &'a gguf::Model,
     tensor: &'a str,
     value: f32,
+    floats: usize,
 }
 
 impl Source for Overwritten<'_> {
@@ -39,12 +40,13 @@ impl Source for Overwritten<'_> {
         tensor: &gguf::Tensor,
         bytes: std::ops::Range<u64>,
     ) -> anyhow::Result<Vec<u8>> {
-        let bytes = Source::read(self.file, tensor, bytes).await?;
-        Ok(if tensor.name == self.tensor {
-            self.value.to_le_bytes().repeat(bytes.len() / 4)
-        } else {
-            bytes
-        })
+        let first = bytes.start as usize / 4;
+        let mut bytes = Source::read(self.file, tensor, bytes).await?;
+        if tensor.name == self.tensor {
+            let floats = bytes.chunks_exact_mut(4).take(self.floats.saturating_sub(first));
+            floats.for_each(|float| float.copy_from_slice(&self.value.to_le_bytes()));
+        }
+        Ok(bytes)
     }
 }
 

@@ -1,6 +1,6 @@
 // The highest score in a workgroup, with its token. Among equals, the lowest token wins.
 //
-// Needs   NO_TOKEN, which wins if no score is a number
+// Needs   NO_TOKEN, which wins if any logit is a NaN or an infinity
 
 struct Candidate {
     score: f32,
@@ -8,6 +8,7 @@ struct Candidate {
 }
 
 const NOTHING = Candidate(-3e38, NO_TOKEN);
+const FAULT = Candidate(3e38, NO_TOKEN);
 
 var<workgroup> candidates: array<Candidate, THREADS>;
 

@@ -2,14 +2,19 @@
 //
 // Needs   VOCABULARY, and SLICES, the number of workgroups
 
-@group(0) @binding(0) var<storage, read> logits: array<f32>;
+@group(0) @binding(0) var<storage, read> logits: array<u32>;
 @group(0) @binding(1) var<storage, read_write> peaks: array<Candidate>;
 
 @compute @workgroup_size(THREADS)
 fn main(@builtin(workgroup_id) id: vec3<u32>, @builtin(local_invocation_index) thread: u32) {
     var best = NOTHING;
     for (var token = id.x * THREADS + thread; token < VOCABULARY; token += SLICES * THREADS) {
-        best = better(best, Candidate(logits[token], token));
+        // Fast math may drop a comparison that would catch a NaN, so this looks at the exponent's bits.
+        if (logits[token] & 0x7f800000u) == 0x7f800000u {
+            best = FAULT;
+        } else {
+            best = better(best, Candidate(bitcast<f32>(logits[token]), token));
+        }
     }
     best = best_of_workgroup(best, thread);
     if thread == 0u {
