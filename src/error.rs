@@ -70,6 +70,12 @@ pub enum Error {
     #[error("the step needs {needed} more pages, but {free} are free; truncate a sequence")]
     OutOfPages { needed: u64, free: u32 },
 
+    /// A sequence of a cache that lacks tokens, since a step of it did not run whole and in its turn.
+    #[error(
+        "a step of sequence {sequence} {fault}; truncate the sequence to {len} tokens to go on"
+    )]
+    StepLost { sequence: u32, len: u32, fault: &'static str },
+
     /// No GPU, not even a software one.
     #[error(
         "no GPU adapter was found ({0}). On Linux, install your GPU's Vulkan driver or the software one \

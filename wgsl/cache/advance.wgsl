@@ -1,24 +1,120 @@
 // Starts a step: gives each new token its position and its place, and lengthens its sequence.
+//
+// A sequence whose earlier tokens were never stored is refused. So is every sequence of a late
+// step, whose pages may have other owners by now. A refused sequence stores none of its tokens:
+// it writes rows of NaN where they can harm nothing, and attends to those.
 
-fn change(thread: u32) {
-    for (var sequence = thread; sequence < shape.sequences; sequence += THREADS) {
-        let start = tables[shape.held + sequence];
-        let takes_part = tables[shape.taking_part + sequence] != 0u;
-        let first = sequence * tokens();
-        for (var token = first; token < first + tokens(); token++) {
-            let position = select(0u, start + token - first, takes_part);
-            positions[token] = position;
-            tables[token] = select(NOWHERE, find_place(sequence, position), takes_part);
+// A step's standing. A step that was recorded later has begun:
+const LATE = 0u;
+// The step before it has not, and may have changed who takes part:
+const AFTER_GAP = 1u;
+const IN_TURN = 2u;
+// It relies on no edit of an earlier step:
+const AFRESH = 3u;
+
+// A sequence's role. The host writes OUT too.
+const OUT = 0u;
+const SOUND = 1u;
+// It takes part, but some of its tokens are missing.
+const BROKEN = 2u;
+// Nothing is known of it, not even whether it takes part.
+const UNKNOWN = 3u;
+
+const SKIP = 0u;
+const STORE = 1u;
+const REFUSE = 2u;
+
+@compute @workgroup_size(THREADS)
+fn main(@builtin(local_invocation_index) thread: u32) {
+    if thread == 0u && shape.begins != 0u {
+        begin();
+    }
+    storageBarrier();
+    for (var i = shape.first_sequence + thread; i < shape.end_sequence; i += THREADS) {
+        decide(i);
+    }
+    storageBarrier();
+    for (var i = shape.first_token + thread; i < shape.end_token; i += THREADS) {
+        place(i);
+    }
+    if (tables[REFUSES] | tables[REFUSED]) != 0u {
+        for (var i = shape.first_entry + thread; i < shape.end_entry; i += THREADS) {
+            let refused = tables[field(ACTION, i / shape.pages_per_sequence)] == REFUSE;
+            tables[shape.view + i] = select(tables[shape.pages + i], shape.void_page, refused);
         }
-        tables[shape.held + sequence] = select(start, start + tokens(), takes_part);
-        tables[shape.lengths + sequence] = select(0u, start + tokens(), takes_part);
     }
 }
 
-fn find_place(sequence: u32, position: u32) -> u32 {
-    if shape.page_len == 0u {
-        return sequence * shape.sequence_rows + position;
+fn begin() {
+    let steps = lead(tag());
+    let standing = select(select(AFTER_GAP, IN_TURN, steps == 1u), LATE, steps == 0u);
+    tables[STANDING] = select(standing, AFRESH, tables[EDITS] == CLEARING);
+    tables[EDITS] = CLOSED;
+    tables[CLOCK] += steps;
+    tables[CURRENT] = tag();
+    tables[REFUSED] = tables[REFUSES];
+    tables[REFUSES] = 0u;
+}
+
+fn decide(sequence: u32) {
+    var role = UNKNOWN;
+    if tables[STANDING] != LATE {
+        role = find_role(sequence);
+        tables[field(ROLE, sequence)] = role;
+        tables[field(CLAIM, sequence)] = 0u;
     }
-    let page = tables[page_entry(sequence, position / shape.page_len)];
-    return page * shape.page_len + position % shape.page_len;
+    var start = 0u;
+    var lowest = 0u;
+    if role == SOUND || role == BROKEN {
+        start = tables[field(NEXT, sequence)];
+        tables[field(NEXT, sequence)] = start + shape.tokens;
+    } else if role == UNKNOWN && keys() != 0u {
+        // These are the positions of the step's longest sequence. Any other may have tokens there.
+        start = keys() - shape.tokens;
+        let is_own = shape.sequences == 1u && tables[STANDING] != LATE;
+        lowest = select(tables[field(HELD, sequence)], 0u, is_own || shape.page_len != 0u);
+    }
+    let action = select(select(REFUSE, STORE, role == SOUND), SKIP, role == OUT || keys() == 0u);
+    if action == STORE {
+        tables[field(HELD, sequence)] = start + shape.tokens;
+    } else if action == REFUSE {
+        tables[REFUSES] = 1u;
+    }
+    tables[field(START, sequence)] = start;
+    tables[field(FLOOR, sequence)] = lowest;
+    tables[field(ACTION, sequence)] = action;
+    tables[field(LENGTH, sequence)] = select(start + shape.tokens, 0u, action == SKIP || lowest > start);
+}
+
+fn find_role(sequence: u32) -> u32 {
+    let claim = tables[field(CLAIM, sequence)];
+    if claim != 0u {
+        // Whichever step has stored tokens there since rested on the one that is needed.
+        let home = select(tables[field(WITNESS, sequence)], sequence, shape.page_len == 0u);
+        let age = tables[CLOCK] - tables[shape.stamps + home];
+        return select(BROKEN, SOUND, claim == 1u || age < claim);
+    }
+    if tables[STANDING] == IN_TURN {
+        return tables[field(ROLE, sequence)];
+    }
+    return select(UNKNOWN, OUT, tables[STANDING] == AFRESH);
+}
+
+fn place(token: u32) {
+    let sequence = token / shape.tokens;
+    let action = tables[field(ACTION, sequence)];
+    let position = tables[field(START, sequence)] + token % shape.tokens;
+    var home = sequence;
+    var row = sequence * shape.sequence_rows + position;
+    if shape.page_len != 0u {
+        let entry = sequence * shape.pages_per_sequence + position / shape.page_len;
+        home = select(shape.void_page, tables[shape.pages + entry], action == STORE);
+        row = home * shape.page_len + position % shape.page_len;
+    }
+    if action == STORE {
+        tables[shape.stamps + home] = tables[CLOCK];
+    }
+    let is_written = action != SKIP && position >= tables[field(FLOOR, sequence)];
+    tables[PLACES + token] = select(NOWHERE, select(row | VOID, row, action == STORE), is_written);
+    positions[token] = select(position, 0u, action == SKIP);
 }

@@ -2,7 +2,7 @@
 //
 // With two SOURCES, K and V share the destination and a format, and workgroups take them in turn.
 //
-// Needs   encode(unit) and store(address), from `encoders/` and `quantize/store.wgsl`
+// Needs   encode(unit) and store(address), from `encoders/` and `quantize/store.wgsl`, and `header.wgsl`
 
 // Mirrored by `Piece` in src/ops/cache/append.rs. A dispatch sees some rows of the sources and some
 // of the destination. Each `skip` is the bytes from the start of a binding to the first of them.
@@ -33,7 +33,8 @@ fn main(
     if row >= min(piece.source_first + piece.source_rows, row_count()) {
         return;
     }
-    let place = places[row / piece.kv_heads];
+    // The places are another step's if this one has not begun, or if the next has.
+    let place = select(NOWHERE, tables[PLACES + row / piece.kv_heads], tables[CURRENT] == tag());
     var x: Unit;
     let at = vec2(piece.first_skip, piece.second_skip) / 16u + unit * UNIT_QUADS;
     if source == 0u {
@@ -46,8 +47,12 @@ fn main(
         }
     }
     encode(x);
+    // In every format, a unit with all its bits set is NaN.
+    for (var i = 0u; i < HALVES; i++) {
+        encoded[i] |= select(0u, 0xffffu, place >= VOID);
+    }
     let plane = source * piece.source_stride + row % piece.kv_heads * piece.head_rows;
-    let to = plane + place - piece.destination_first;
+    let to = plane + (place & ~VOID) - piece.destination_first;
     if place != NOWHERE && to < piece.destination_rows {
         store(piece.destination_skip + (to * piece.row_units + unit % piece.row_units) * UNIT_BYTES);
     }

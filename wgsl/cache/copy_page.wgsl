@@ -2,6 +2,8 @@
 //
 // A page and its copy may lie in different bindings, so the copy goes by way of the spare.
 // An octet is 8 rows, which are a whole number of 16-byte lines in every format.
+//
+// Needs   `header.wgsl`
 
 // Mirrored by `Piece` in src/ops/cache/copy.rs.
 struct Piece {
@@ -23,7 +25,9 @@ fn main(
     let spare_octet = line / piece.octet_lines;
     let pool_page = spare_octet / piece.page_octets * piece.pages + page();
     let octet = pool_page * piece.page_octets + spare_octet % piece.page_octets - piece.first_octet;
-    if line >= arrayLength(&spare) || octet >= piece.octets {
+    // The pages are this step's only until a step that was recorded later begins.
+    let in_time = (tables[CLOCK] & MAX_TAG) == tag();
+    if !in_time || line >= arrayLength(&spare) || octet >= piece.octets {
         return;
     }
     let at = piece.skip_lines + octet * piece.octet_lines + line % piece.octet_lines;

@@ -1,7 +1,13 @@
-// Gives one sequence the page table of another.
+// Gives one sequence the rest of another's page table, from the entry `source` on. A thread copies one.
 
-fn change(thread: u32) {
-    for (var i = thread; i < shape.pages_per_sequence; i += THREADS) {
-        tables[page_entry(child(), i)] = tables[page_entry(parent(), i)];
+@compute @workgroup_size(THREADS)
+fn main(
+    @builtin(workgroup_id) id: vec3<u32>,
+    @builtin(num_workgroups) grid: vec3<u32>,
+    @builtin(local_invocation_index) thread: u32,
+) {
+    let index = workgroup_index(id, grid) * THREADS + thread;
+    if tables[EDITS] != CLOSED && source() % shape.pages_per_sequence + index < shape.pages_per_sequence {
+        set_page(destination() + index, tables[shape.pages + source() + index]);
     }
 }

@@ -1,7 +1,13 @@
 // Sets one word of the tables.
 
-fn change(thread: u32) {
-    if thread == 0u {
+@compute @workgroup_size(1)
+fn main() {
+    if tables[EDITS] == CLOSED {
+        return;
+    }
+    if word() < shape.pages {
         tables[word()] = value();
+    } else {
+        set_page(word() - shape.pages, value());
     }
 }

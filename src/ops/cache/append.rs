@@ -7,7 +7,7 @@ use bytemuck::{Pod, Zeroable};
 use super::KvCacheDesc;
 use super::desc::OCTET;
 use super::store::{self, Store};
-use super::tables::NOWHERE;
+use super::tables::add_header;
 use crate::gpu::{Dispatch, Shader, Window, wgsl};
 use crate::ops::quantize::{THREADS, add_encoder};
 use crate::ops::rows::{Rows, cut};
@@ -45,15 +45,15 @@ fn unit_len(format: Format) -> u32 {
 /// The kernel for `sources` operands of `format`.
 pub(super) fn shader(capabilities: &Capabilities, format: Format, sources: u32) -> Shader {
     let mut shader = Shader::new("wgquant append", capabilities, Tier::Portable);
-    shader
+    add_header(&mut shader)
         .constant("THREADS", capabilities.threads(THREADS))
         .constant("SOURCES", sources)
-        .constant("NOWHERE", NOWHERE)
         .uniform::<Piece>("piece", "Piece")
         .scalar("row_count")
+        .scalar("tag")
         .input("first", "vec4<f32>", 16)
         .input("second", "vec4<f32>", 16)
-        .input("places", "u32", 4)
+        .input("tables", "u32", 4)
         .output("destination", "atomic<u32>", 4)
         .include(wgsl!("common/grid"))
         .include(wgsl!("cache/append"));
@@ -106,19 +106,24 @@ impl Append {
         Ok(Self { store, launches })
     }
 
-    /// Records appending the first `rows` rows of each source.
+    /// Records appending the first `rows` rows of each source, for the step with `tag`.
     pub fn record(
         &self,
         capabilities: &Capabilities,
         pass: &mut wgpu::ComputePass<'_>,
         rows: u32,
+        tag: u32,
     ) -> Result<()> {
         let Store { format, len, operands, .. } = self.store;
         for (from, dispatch) in self.launches.iter().take_while(|(from, _)| from.start < rows) {
             let units =
                 u64::from(from.end.min(rows) - from.start) * u64::from(len / unit_len(format));
             let workgroups = units.div_ceil(capabilities.threads(THREADS).into());
-            dispatch.record(pass, [rows], capabilities.grid(workgroups * u64::from(operands))?);
+            dispatch.record(
+                pass,
+                [rows, tag],
+                capabilities.grid(workgroups * u64::from(operands))?,
+            );
         }
         Ok(())
     }

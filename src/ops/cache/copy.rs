@@ -4,6 +4,7 @@ use bytemuck::{Pod, Zeroable};
 
 use super::desc::OCTET;
 use super::store::{self, Store};
+use super::tables::add_header;
 use crate::error::ensure_within;
 use crate::gpu::{Dispatch, Shader, Window, wgsl};
 use crate::{Capabilities, Context, Paging, Result, Tier};
@@ -41,11 +42,13 @@ pub(super) struct PageCopy {
 /// The kernel that copies a page to the spare, or with `restore` from it.
 pub(super) fn shader(capabilities: &Capabilities, restore: bool) -> Shader {
     let mut shader = Shader::new("wgquant copy page", capabilities, Tier::Portable);
-    shader
+    add_header(&mut shader)
         .constant("THREADS", capabilities.threads(THREADS))
         .constant("RESTORE", restore)
         .uniform::<Piece>("piece", "Piece")
         .scalar("page")
+        .scalar("tag")
+        .input("tables", "u32", 4)
         .output("cache", "vec4<u32>", 16)
         .output("spare", "vec4<u32>", 16)
         .include(wgsl!("common/grid"))
@@ -69,6 +72,7 @@ impl Spare {
         context: &Context,
         store: &Store,
         pieces: &[store::Piece],
+        header: &Window,
     ) -> Result<PageCopy> {
         let dispatches = |restore| {
             let kernel = context.compile(&shader(context.capabilities(), restore))?;
@@ -81,7 +85,7 @@ impl Spare {
                     octets: octets.len() as u32,
                     skip_lines: window.skip / 16,
                 };
-                context.bind(&kernel, bytemuck::bytes_of(&piece), [window, &self.window])
+                context.bind(&kernel, bytemuck::bytes_of(&piece), [header, window, &self.window])
             };
             pieces.iter().map(bind).collect::<Result<_>>()
         };
@@ -90,8 +94,8 @@ impl Spare {
 }
 
 impl PageCopy {
-    pub fn record(&self, pass: &mut wgpu::ComputePass<'_>, from: u32, to: u32) {
-        self.saves.iter().for_each(|save| save.record(pass, [from], self.grid));
-        self.restores.iter().for_each(|restore| restore.record(pass, [to], self.grid));
+    pub fn record(&self, pass: &mut wgpu::ComputePass<'_>, from: u32, to: u32, tag: u32) {
+        self.saves.iter().for_each(|save| save.record(pass, [from, tag], self.grid));
+        self.restores.iter().for_each(|restore| restore.record(pass, [to, tag], self.grid));
     }
 }

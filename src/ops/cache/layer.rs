@@ -1,5 +1,8 @@
 //! One layer's keys and values, bound to the caller's buffers.
 
+use std::sync::Arc;
+use std::sync::atomic::AtomicU64;
+
 use super::KvCache;
 use super::append::Append;
 use super::copy::PageCopy;
@@ -43,6 +46,10 @@ impl LayerBuffers {
 pub struct KvLayer {
     /// The positions of its cache, which tell that cache from others.
     pub(super) positions: wgpu::Buffer,
+    /// No other layer of its cache has this number.
+    pub(super) number: usize,
+    /// The last step that it was appended to.
+    pub(super) appended: Arc<AtomicU64>,
     keys: Region,
     values: Region,
     pub(super) copies: Vec<PageCopy>,
@@ -75,7 +82,7 @@ impl KvCache {
         buffers: &LayerBuffers,
         visibility: Visibility,
     ) -> Result<KvLayer> {
-        let longest = self.lengths.iter().max().unwrap_or(&0);
+        let longest = self.lengths().iter().max().unwrap_or(&0);
         ensure(
             *longest == 0,
             "a sequence's length",
@@ -95,7 +102,10 @@ impl KvCache {
             let sources = &sources[operands.len()..][..store.operands as usize];
             appends.push(Append::bind(context, desc, *store, &pieces, sources, &tables.places())?);
             copies.extend(
-                spare.as_ref().map(|spare| spare.bind(context, store, &pieces)).transpose()?,
+                spare
+                    .as_ref()
+                    .map(|spare| spare.bind(context, store, &pieces, &tables.places()))
+                    .transpose()?,
             );
             operands.extend(store.split(&region));
         }
@@ -111,13 +121,21 @@ impl KvCache {
             log_sum_exp: buffers.log_sum_exp.clone(),
             ..AttentionBuffers::default()
         };
-        Ok(KvLayer {
+        let dropped = self.layers.iter().position(|layer| layer.strong_count() == 0);
+        let layer = KvLayer {
             positions: tables.positions.clone(),
+            number: dropped.unwrap_or(self.layers.len()),
+            appended: Arc::new(self.last_step.serial.into()),
             attention: plans.iter().map(|plan| plan.bind(&operands)).collect::<Result<_>>()?,
             keys: operands.k,
             values: operands.v,
             copies,
             appends,
-        })
+        };
+        match self.layers.get_mut(layer.number) {
+            Some(dropped) => *dropped = Arc::downgrade(&layer.appended),
+            None => self.layers.push(Arc::downgrade(&layer.appended)),
+        }
+        Ok(layer)
     }
 }

@@ -3,7 +3,10 @@
 mod append;
 mod copy;
 mod desc;
+mod fate;
+mod history;
 mod layer;
+mod ledger;
 mod pool;
 mod step;
 mod store;
@@ -14,7 +17,12 @@ pub use desc::KvCacheDesc;
 pub use layer::{KvLayer, LayerBuffers};
 pub use step::Step;
 
+use std::sync::atomic::AtomicU64;
+use std::sync::{Arc, Weak};
+
 use self::copy::Spare;
+use self::fate::{Fate, Watch};
+use self::ledger::Ledger;
 use self::pool::Pool;
 use self::store::Store;
 use self::tables::Tables;
@@ -56,9 +64,12 @@ pub struct KvCache {
     plans: Vec<Vec<Attention>>,
     /// With a spare page, if sequences can share pages.
     stores: Vec<(Store, Option<Spare>)>,
-    lengths: Vec<u32>,
-    pool: Option<Pool>,
+    ledger: Ledger,
     tables: Tables,
+    watch: Arc<Watch>,
+    last_step: Arc<Fate>,
+    /// By their numbers, the last step that each layer was appended to, while the layer lives.
+    layers: Vec<Weak<AtomicU64>>,
 }
 
 impl KvCache {
@@ -74,7 +85,7 @@ impl KvCache {
         options: &PlanOptions,
     ) -> Result<Self> {
         desc.validate()?;
-        let shared = desc.paging.filter(|_| desc.sequences > 1);
+        let shared = desc.stored_pages().filter(|_| desc.sequences > 1);
         let with_spare = |store| {
             Ok((store, shared.map(|paging| Spare::new(context, &store, paging)).transpose()?))
         };
@@ -85,8 +96,10 @@ impl KvCache {
             plans: Vec::new(),
             tables: Tables::new(context, desc)?,
             stores: Store::all(desc).into_iter().map(with_spare).collect::<Result<_>>()?,
-            lengths: vec![0; desc.sequences as usize],
-            pool: desc.paging.map(|paging| Pool::new(paging, desc.sequences)),
+            ledger: Ledger::new(desc),
+            watch: Arc::default(),
+            last_step: Fate::new(0),
+            layers: Vec::new(),
         };
         cache.plans(desc.visibility)?;
         Ok(cache)
@@ -99,7 +112,7 @@ impl KvCache {
 
     /// The tokens in each sequence, counting every step recorded so far.
     pub fn lengths(&self) -> &[u32] {
-        &self.lengths
+        &self.ledger.lengths
     }
 
     /// A storage buffer with each new token's position in its sequence: `[sequences, tokens]` of `u32`.
@@ -112,7 +125,7 @@ impl KvCache {
 
     /// The pages that no sequence holds, if the cache is paged.
     pub fn free_pages(&self) -> Option<u32> {
-        self.pool.as_ref().map(Pool::free_pages)
+        self.ledger.pool.as_ref().map(Pool::free_pages)
     }
 
     /// The configuration that a step of `tokens` runs over `keys` keys, and where it came from.
@@ -121,12 +134,12 @@ impl KvCache {
     }
 
     /// Shortens `sequence` to at most `len` tokens. Steps recorded before are not affected.
+    ///
+    /// This is also how to cancel a step: abandon its encoder, and truncate each of its sequences to
+    /// the length that it had before.
     pub fn truncate(&mut self, sequence: u32, len: u32) -> Result<()> {
-        let index = self.index(sequence)?;
-        self.lengths[index] = len.min(self.lengths[index]);
-        if let Some(pool) = &mut self.pool {
-            pool.truncate(sequence, self.lengths[index]);
-        }
+        self.index(sequence)?;
+        self.ledger.truncate(sequence, len);
         Ok(())
     }
 
@@ -134,12 +147,11 @@ impl KvCache {
     ///
     /// The two share those pages. Whichever next appends to a shared page gets a copy of it first.
     pub fn fork(&mut self, parent: u32, child: u32) -> Result<()> {
-        let (from, to) = (self.index(parent)?, self.index(child)?);
-        ensure(self.pool.is_some(), "paging", "off", "only a paged cache can fork")?;
-        if let Some(pool) = self.pool.as_mut().filter(|_| parent != child) {
-            pool.fork(parent, child);
-            self.tables.fork(parent, child);
-            self.lengths[to] = self.lengths[from];
+        self.index(parent)?;
+        self.index(child)?;
+        ensure(self.desc.paging.is_some(), "paging", "off", "only a paged cache can fork")?;
+        if parent != child {
+            self.ledger.fork(parent, child);
         }
         Ok(())
     }

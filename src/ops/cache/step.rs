@@ -1,6 +1,10 @@
 //! Recording one step: new tokens for some sequences, through every layer.
 
-use super::pool::Grant;
+use std::sync::atomic::Ordering::Relaxed;
+
+use super::fate::{Call, Fate, LACKS_A_LAYER};
+use super::pool::Move;
+use super::tables::tag;
 use super::{KvCache, KvLayer};
 use crate::error::ensure;
 use crate::{Error, Result};
@@ -16,15 +20,19 @@ pub struct Step<'a> {
     size: usize,
     /// The longest sequence that takes part.
     keys: u32,
-    grants: Vec<Grant>,
+    moves: Vec<Move>,
 }
 
 impl KvCache {
     /// Lengthens every sequence by `tokens`, one of the descriptor's step sizes, and records the
     /// dispatch that writes [`KvCache::positions`].
     ///
-    /// Submit every step, in the order of recording. Any number may share a submit. After an error,
-    /// such as [`Error::CacheFull`] or [`Error::OutOfPages`], nothing has changed or been recorded.
+    /// Submit steps in the order of recording. Any number may share a submit. A sequence with a
+    /// step that was dropped, submitted out of order or not given every layer is
+    /// [`Error::StepLost`] until it is truncated to the length that the error names.
+    ///
+    /// After an error, such as that, [`Error::CacheFull`] or [`Error::OutOfPages`], nothing has
+    /// changed or been recorded.
     pub fn step(&mut self, pass: &mut wgpu::ComputePass<'_>, tokens: u32) -> Result<Step<'_>> {
         self.begin(pass, tokens, |_| true)
     }
@@ -39,7 +47,7 @@ impl KvCache {
         sequences: &[u32],
         tokens: u32,
     ) -> Result<Step<'_>> {
-        let mut chosen = vec![false; self.lengths.len()];
+        let mut chosen = vec![false; self.lengths().len()];
         for &sequence in sequences {
             chosen[self.index(sequence)?] = true;
         }
@@ -50,26 +58,29 @@ impl KvCache {
         &mut self,
         pass: &mut wgpu::ComputePass<'_>,
         tokens: u32,
-        takes_part: impl Fn(u32) -> bool,
+        takes_part: impl Fn(u32) -> bool + Copy,
     ) -> Result<Step<'_>> {
         let size = self.size(tokens)?;
-        let all = (0..).zip(self.lengths.iter().copied());
-        let growing = all.clone().filter(|(sequence, _)| takes_part(*sequence));
-        let longest = growing.clone().max_by_key(|(_, len)| *len);
+        let mut layers = self.layers.iter().filter_map(|layer| layer.upgrade());
+        if layers.any(|appended| appended.load(Relaxed) != self.last_step.serial) {
+            self.watch.condemn(&self.last_step, LACKS_A_LAYER);
+        }
+        let growing = (0..self.desc.sequences).filter(|sequence| takes_part(*sequence));
+        self.ledger.check(growing.clone(), &self.watch)?;
+        let lengths = growing.map(|sequence| (sequence, self.lengths()[sequence as usize]));
+        let longest = lengths.max_by_key(|(_, len)| *len);
         let (sequence, keys) = longest.map_or((0, 0), |(sequence, len)| (sequence, len + tokens));
         if keys > self.desc.capacity {
             let capacity = self.desc.capacity;
             return Err(Error::CacheFull { sequence, needed: keys.into(), capacity });
         }
-        let grants = self.pool.as_mut().map(|pool| pool.grow(growing, tokens));
-        let grants = grants.transpose()?.unwrap_or_default();
 
-        let sequences = all.map(|(sequence, len)| (len, takes_part(sequence)));
-        self.tables.record(pass, sequences, &grants, tokens);
-        for (_, len) in (0..).zip(&mut self.lengths).filter(|(sequence, _)| takes_part(*sequence)) {
-            *len += tokens;
-        }
-        Ok(Step { cache: self, size, keys, grants })
+        let fate = Fate::new(self.last_step.serial + 1);
+        let (edits, moves) = self.ledger.step(&fate, takes_part, tokens)?;
+        self.tables.record(pass, fate.serial, &edits, size, keys);
+        self.watch.follow(pass, &fate, Call::Begin);
+        self.last_step = fate;
+        Ok(Step { cache: self, size, keys, moves })
     }
 }
 
@@ -77,27 +88,37 @@ impl Step<'_> {
     /// Records storing the layer's new K and V. That is one dispatch if they have one format and size.
     pub fn append(&self, pass: &mut wgpu::ComputePass<'_>, layer: &KvLayer) -> Result<()> {
         self.check(layer)?;
-        for grant in &self.grants {
-            if let Some(shared) = grant.replaces {
-                layer.copies.iter().for_each(|copy| copy.record(pass, shared, grant.page));
-            }
+        let KvCache { context, desc, watch, last_step, .. } = self.cache;
+        let tag = tag(last_step.serial);
+        let first = layer.appended.load(Relaxed) != last_step.serial;
+        for Move { from, to, .. } in self.moves.iter().filter(|_| first) {
+            layer.copies.iter().for_each(|copy| copy.record(pass, from.page, *to, tag));
         }
-        let KvCache { context, desc, .. } = self.cache;
         let rows = desc.sequences * desc.step_sizes[self.size] * desc.kv_heads;
-        layer
-            .appends
-            .iter()
-            .try_for_each(|append| append.record(context.capabilities(), pass, rows))
+        for append in &layer.appends {
+            append.record(context.capabilities(), pass, rows, tag)?;
+        }
+        layer.appended.store(last_step.serial, Relaxed);
+        watch.follow(pass, last_step, Call::Append { layer: layer.number, first });
+        Ok(())
     }
 
-    /// Records the new tokens' attention over the layer's keys. Call [`Step::append`] first.
+    /// Records the new tokens' attention over the layer's keys. It is an error unless
+    /// [`Step::append`] has had the layer first.
     pub fn attend(&self, pass: &mut wgpu::ComputePass<'_>, layer: &KvLayer) -> Result<()> {
         self.check(layer)?;
-        layer.attention[self.size].record(pass, self.keys)
+        let KvCache { watch, last_step, .. } = self.cache;
+        let appended = layer.appended.load(Relaxed) == last_step.serial;
+        ensure(appended, "the layer", "without this step's tokens", "append comes before attend")?;
+        layer.attention[self.size].record(pass, self.keys)?;
+        watch.follow(pass, last_step, Call::Attend { layer: layer.number });
+        Ok(())
     }
 
     fn check(&self, layer: &KvLayer) -> Result<()> {
         let own = layer.positions == self.cache.tables.positions;
-        ensure(own, "the layer", "from another cache", "a step takes only its own cache's layers")
+        ensure(own, "the layer", "from another cache", "a step takes only its own cache's layers")?;
+        // An encoder with an earlier part of this step may have been dropped.
+        self.cache.last_step.fault().map_or(Ok(()), |_| self.cache.ledger.diagnose())
     }
 }

@@ -3,30 +3,96 @@
 //! Only recorded dispatches change them. `Queue::write_buffer` would show every step of a submit
 //! the tables of the last.
 
+use std::ops::Range;
+
 use bytemuck::{Pod, Zeroable};
 use wgpu::BufferUsages;
 
 use super::KvCacheDesc;
-use super::pool::Grant;
 use crate::error::ensure_within;
 use crate::gpu::{Dispatch, MAX_SCALAR, Shader, Window, wgsl};
 use crate::{Capabilities, Context, Region, Result, Tier};
 
-/// The place of a token whose sequence sits a step out.
-pub(super) const NOWHERE: u32 = u32::MAX;
+const THREADS: u32 = 64;
+/// The most rounds of one dispatch's loops: over sequences or tokens, and over page table entries.
+/// Some versions of lavapipe silently leave a shader's loops after 65,535 rounds in all.
+const ROUNDS: u32 = 1 << 10;
+const ENTRY_ROUNDS: u32 = 1 << 15;
+
+/// The words before the places, which `wgsl/cache/header.wgsl` names.
+const HEADER_WORDS: u32 = 8;
+
+/// The words that each sequence has, which `wgsl/cache/tables.wgsl` explains.
+const FIELDS: [&str; 9] =
+    ["LENGTH", "NEXT", "ROLE", "CLAIM", "WITNESS", "HELD", "START", "ACTION", "FLOOR"];
+
+/// The first of [`FIELDS`], which are those that the host names.
+#[derive(Clone, Copy)]
+enum Field {
+    Length,
+    Next,
+    Role,
+    Claim,
+    Witness,
+}
 
 /// Mirrors `Shape` in `wgsl/cache/tables.wgsl`.
 #[repr(C)]
-#[derive(Clone, Copy, Debug, Pod, Zeroable)]
+#[derive(Clone, Copy, Debug, Default, Pod, Zeroable)]
 struct Shape {
-    lengths: u32,
-    held: u32,
-    taking_part: u32,
+    fields: u32,
+    stamps: u32,
     pages: u32,
+    view: u32,
     sequences: u32,
     pages_per_sequence: u32,
     page_len: u32,
+    void_page: u32,
     sequence_rows: u32,
+    tokens: u32,
+    begins: u32,
+    padding: u32,
+    /// The sequences, new tokens and page table entries that a dispatch of `advance` takes.
+    ranges: [[u32; 2]; 3],
+}
+
+/// A change that a step makes to the tables before it advances.
+#[derive(Debug)]
+pub(super) enum Edit {
+    /// Every sequence sits the step out, unless it joins.
+    Clear,
+    /// The sequence takes part, whatever became of the step before.
+    Join {
+        sequence: u32,
+        len: u32,
+        needs: Option<Need>,
+    },
+    /// The sequence goes on from the step before, with fewer tokens.
+    Shorten {
+        sequence: u32,
+        len: u32,
+    },
+    Leave {
+        sequence: u32,
+    },
+    /// Copies a page table from the entry `first` on.
+    CopyPages {
+        from: u32,
+        to: u32,
+        first: u32,
+    },
+    SetPage {
+        sequence: u32,
+        index: u32,
+        page: u32,
+    },
+}
+
+/// The step that a sequence's last token rests on: it is `age` steps back, and wrote to `page`.
+#[derive(Debug)]
+pub(super) struct Need {
+    pub age: u64,
+    pub page: Option<u32>,
 }
 
 #[derive(Debug)]
@@ -34,21 +100,34 @@ pub(super) struct Tables {
     shape: Shape,
     buffer: wgpu::Buffer,
     pub positions: wgpu::Buffer,
-    advance: Dispatch,
+    open: Dispatch,
     set: Dispatch,
     fork: Dispatch,
-    /// Each sequence's `held` and `taking_part`, as they are once all recorded steps have run.
-    recorded: Vec<[u32; 2]>,
-    /// Forks since the last step, as parent and child.
-    forks: Vec<[u32; 2]>,
+    fork_grid: [u32; 3],
+    /// For each step size: one dispatch, unless that would loop for too long.
+    advances: Vec<Vec<Dispatch>>,
 }
 
-/// The shaders that advance, set and fork.
-pub(super) fn shaders(capabilities: &Capabilities) -> [Shader; 3] {
-    let changes: [(_, &[_]); 3] = [
-        (wgsl!("cache/advance"), &["tokens"]),
-        (wgsl!("cache/set"), &["word", "value"]),
-        (wgsl!("cache/fork"), &["parent", "child"]),
+/// A step's number as a scalar can carry it.
+pub(super) fn tag(serial: u64) -> u32 {
+    serial as u32 & MAX_SCALAR
+}
+
+/// Gives `shader` the layout of the start of the tables.
+pub(super) fn add_header(shader: &mut Shader) -> &mut Shader {
+    shader
+        .constant("PLACES", HEADER_WORDS)
+        .constant("MAX_TAG", MAX_SCALAR)
+        .include(wgsl!("cache/header"))
+}
+
+/// The shaders that open, set, fork and advance.
+pub(super) fn shaders(capabilities: &Capabilities) -> [Shader; 4] {
+    let changes = [
+        (wgsl!("cache/open"), ["tag", "clears"]),
+        (wgsl!("cache/set"), ["word", "value"]),
+        (wgsl!("cache/fork"), ["source", "destination"]),
+        (wgsl!("cache/advance"), ["tag", "keys"]),
     ];
     changes.map(|(change, scalars)| {
         let mut shader = Shader::new("wgquant cache tables", capabilities, Tier::Portable);
@@ -56,15 +135,43 @@ pub(super) fn shaders(capabilities: &Capabilities) -> [Shader; 3] {
         for scalar in scalars {
             shader.scalar(scalar);
         }
-        shader
-            .constant("THREADS", capabilities.threads(64))
-            .constant("NOWHERE", NOWHERE)
+        for (index, field) in (0u32..).zip(FIELDS) {
+            shader.constant(field, index);
+        }
+        add_header(&mut shader)
+            .constant("THREADS", capabilities.threads(THREADS))
             .output("tables", "u32", 4)
             .output("positions", "u32", 4)
+            .include(wgsl!("common/grid"))
             .include(wgsl!("cache/tables"))
             .include(change);
         shader
     })
+}
+
+impl Shape {
+    /// The dispatches that advance by `tokens`, with `threads` each.
+    fn advances(self, tokens: u32, threads: u32) -> Vec<Self> {
+        let counts = [1, tokens, self.pages_per_sequence].map(|each| each * self.sequences);
+        let most = [ROUNDS, ROUNDS, ENTRY_ROUNDS].map(|rounds| rounds * threads);
+        let first = Self { tokens, begins: 1, ..self };
+        if counts.iter().zip(most).all(|(count, most)| *count <= most) {
+            return vec![Self { ranges: counts.map(|count| [0, count]), ..first }];
+        }
+        let mut shapes = vec![first];
+        for (index, (count, most)) in counts.into_iter().zip(most).enumerate() {
+            shapes.extend((0..count).step_by(most as usize).map(|start| {
+                let mut shape = Self { tokens, ..self };
+                shape.ranges[index] = [start, count.min(start + most)];
+                shape
+            }));
+        }
+        shapes
+    }
+
+    fn word(&self, field: Field, sequence: u32) -> u32 {
+        self.fields + field as u32 * self.sequences + sequence
+    }
 }
 
 impl Tables {
@@ -73,88 +180,115 @@ impl Tables {
         let capabilities = context.capabilities();
         let (sequences, pages_per_sequence) = (desc.sequences, desc.attention(1).table_len());
         let places = sequences * desc.most_tokens();
-        let pages = places + 3 * sequences;
-        let needed = 4 * (u64::from(pages) + u64::from(sequences) * u64::from(pages_per_sequence));
+        let entries = u64::from(sequences) * u64::from(pages_per_sequence);
+        let fields = HEADER_WORDS + places;
+        let stamps = fields + FIELDS.len() as u32 * sequences;
+        let pages = stamps + desc.paging.map_or(sequences, |paging| paging.pages);
+        let needed = 4 * (u64::from(pages) + 2 * entries);
         let limit = capabilities.binding_bytes().min(4 * u64::from(MAX_SCALAR));
         ensure_within("the cache's tables, in bytes,", needed, limit)?;
         let shape = Shape {
-            lengths: places,
-            held: places + sequences,
-            taking_part: places + 2 * sequences,
+            fields,
+            stamps,
             pages,
+            view: pages + entries as u32,
             sequences,
             pages_per_sequence,
             page_len: desc.paging.map_or(0, |paging| paging.page_len),
+            void_page: desc.paging.map_or(0, |paging| paging.pages),
             sequence_rows: desc.kv_heads * desc.slots(),
+            ..Shape::default()
         };
         let usage = BufferUsages::STORAGE | BufferUsages::COPY_SRC;
         let buffer = context.buffer(needed, usage)?;
         let positions = context.buffer(4 * u64::from(places), usage)?;
         let windows = [&buffer, &positions].map(|buffer| Window::new(buffer, 0, buffer.size()));
-        let uniform = bytemuck::bytes_of(&shape);
-        let [advance, set, fork] = shaders(capabilities)
-            .map(|shader| context.bind(&context.compile(&shader)?, uniform, &windows));
+        let [open, set, fork, advance] =
+            shaders(capabilities).map(|shader| context.compile(&shader));
+        let bind = |kernel, shape| context.bind(kernel, bytemuck::bytes_of(&shape), &windows);
+        let (open, set, fork, advance) = (open?, set?, fork?, advance?);
+        let threads = capabilities.threads(THREADS);
+        let advances = desc.step_sizes.iter().map(|tokens| {
+            shape.advances(*tokens, threads).into_iter().map(|part| bind(&advance, part)).collect()
+        });
         Ok(Self {
             shape,
+            open: bind(&open, shape)?,
+            set: bind(&set, shape)?,
+            fork: bind(&fork, shape)?,
+            fork_grid: capabilities.grid(pages_per_sequence.div_ceil(threads).max(1).into())?,
+            advances: advances.collect::<Result<_>>()?,
             buffer,
             positions,
-            advance: advance?,
-            set: set?,
-            fork: fork?,
-            recorded: vec![[0; 2]; sequences as usize],
-            forks: Vec::new(),
         })
     }
 
+    /// The header, and each new token's place.
     pub fn places(&self) -> Window {
-        Window::new(&self.buffer, 0, 4 * u64::from(self.shape.lengths))
+        Window::new(&self.buffer, 0, 4 * u64::from(self.shape.fields))
     }
 
     pub fn lengths(&self) -> Region {
-        let Shape { lengths, held, .. } = self.shape;
-        Region::from(&self.buffer).slice(4 * u64::from(lengths)..4 * u64::from(held))
+        let first = self.shape.word(Field::Length, 0);
+        self.words(first..first + self.shape.sequences)
     }
 
     /// Empty without pages.
     pub fn pages(&self) -> Region {
-        Region::from(&self.buffer).slice(4 * u64::from(self.shape.pages)..u64::MAX)
+        let Shape { view, sequences, pages_per_sequence, .. } = self.shape;
+        self.words(view..view + sequences * pages_per_sequence)
     }
 
-    /// Has the next step begin by copying `parent`'s page table to `child`.
-    pub fn fork(&mut self, parent: u32, child: u32) {
-        self.forks.push([parent, child]);
+    fn words(&self, range: Range<u32>) -> Region {
+        Region::from(&self.buffer).slice(4 * u64::from(range.start)..4 * u64::from(range.end))
     }
 
-    /// Records whatever has changed since the last step, and then the start of one of `tokens`.
-    ///
-    /// `sequences` gives each one's length before the step, and whether it takes part.
+    /// Records `edits`, and then the start of a step of the descriptor's `size`th size, after which
+    /// the longest sequence that takes part has `keys` tokens.
     pub fn record(
-        &mut self,
+        &self,
         pass: &mut wgpu::ComputePass<'_>,
-        sequences: impl Iterator<Item = (u32, bool)>,
-        grants: &[Grant],
-        tokens: u32,
+        serial: u64,
+        edits: &[Edit],
+        size: usize,
+        keys: u32,
     ) {
-        let shape = self.shape;
-        for fork in self.forks.drain(..) {
-            self.fork.record(pass, fork, [1; 3]);
+        if !edits.is_empty() {
+            let clears = edits.iter().any(|edit| matches!(edit, Edit::Clear));
+            self.open.record(pass, [tag(serial), clears.into()], [1; 3]);
         }
+        edits.iter().for_each(|edit| self.edit(pass, edit));
+        for advance in &self.advances[size] {
+            advance.record(pass, [tag(serial), keys], [1; 3]);
+        }
+    }
+
+    fn edit(&self, pass: &mut wgpu::ComputePass<'_>, edit: &Edit) {
+        let shape = &self.shape;
         let mut set = |word, value| self.set.record(pass, [word, value], [1; 3]);
-        for grant in grants {
-            set(shape.pages + grant.sequence * shape.pages_per_sequence + grant.index, grant.page);
-        }
-        for ((sequence, (len, takes_part)), recorded) in
-            (0..).zip(sequences).zip(&mut self.recorded)
-        {
-            let takes_part = u32::from(takes_part);
-            if recorded[0] != len {
-                set(shape.held + sequence, len);
+        match *edit {
+            Edit::Clear => {}
+            Edit::Join { sequence, len, ref needs } => {
+                let needs = needs.as_ref().filter(|need| need.age < MAX_SCALAR.into());
+                set(shape.word(Field::Next, sequence), len);
+                set(
+                    shape.word(Field::Claim, sequence),
+                    1 + needs.map_or(0, |need| need.age as u32),
+                );
+                if let Some(page) = needs.and_then(|need| need.page) {
+                    set(shape.word(Field::Witness, sequence), page);
+                }
             }
-            if recorded[1] != takes_part {
-                set(shape.taking_part + sequence, takes_part);
+            Edit::Shorten { sequence, len } => set(shape.word(Field::Next, sequence), len),
+            Edit::Leave { sequence } => set(shape.word(Field::Role, sequence), 0),
+            Edit::CopyPages { from, to, first } => {
+                let entries =
+                    [from, to].map(|sequence| sequence * shape.pages_per_sequence + first);
+                self.fork.record(pass, entries, self.fork_grid);
             }
-            *recorded = [len + takes_part * tokens, takes_part];
+            Edit::SetPage { sequence, index, page } => {
+                set(shape.pages + sequence * shape.pages_per_sequence + index, page);
+            }
         }
-        self.advance.record(pass, [tokens], [1; 3]);
     }
 }

@@ -3,17 +3,30 @@
 mod creations;
 mod growth;
 mod leaks;
+mod loops;
+mod loss;
+mod means;
+mod mishaps;
 mod paging;
 mod refusals;
 mod rig;
 
-use wgquant::{Context, Format, KvCacheDesc, Paging};
+use wgquant::{Context, Error, Format, KvCacheDesc, Paging};
 
 use crate::support::device;
 
 /// Every tier, and the device whose bindings and buffers are tiny.
 fn devices() -> impl Iterator<Item = &'static Context> {
     device::tiers().iter().chain([device::cramped()])
+}
+
+/// The sequence and the length that a lost step's error names.
+#[track_caller]
+fn lost<T: std::fmt::Debug>(result: wgquant::Result<T>) -> (u32, u32) {
+    match result {
+        Err(Error::StepLost { sequence, len, .. }) => (sequence, len),
+        other => panic!("{other:?} is no lost step"),
+    }
 }
 
 /// Rows of 34 bytes, so that neighbours share words.

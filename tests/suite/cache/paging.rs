@@ -1,10 +1,10 @@
 //! Sequences that share pages.
 
 use wgquant::Visibility::Causal;
-use wgquant::{Error, Format, KvCacheDesc};
+use wgquant::{Context, Error, Format, KvCacheDesc};
 
 use super::rig::Rig;
-use super::{devices, paged};
+use super::{devices, lost, paged};
 
 #[test]
 fn a_shared_page_is_copied_before_either_sequence_writes_to_it() {
@@ -40,22 +40,63 @@ fn a_step_without_enough_pages_changes_nothing() {
 }
 
 #[test]
-fn random_steps_forks_and_truncations_match_the_reference() {
+fn random_steps_forks_truncations_and_lost_steps_match_the_reference() {
     // Where bindings are tiny, a head of V takes two, and pages move between them.
     let desc = KvCacheDesc { v_format: Some(Format::F32), sinks: true, ..paged(2000, 700) };
     for context in devices() {
-        let mut rig = Rig::new(context, &desc, &[Causal]);
-        rig.steps(&[0, 1, 2], 11, 123).unwrap();
-        let mut rng = fastrand::Rng::with_seed(3);
-        for _ in 0..60 {
-            let sequence = rng.u32(..3);
-            match rng.u32(..3) {
-                0 => rig.fork(sequence, rng.u32(..3)),
-                1 => rig.truncate(sequence, rig.cache.lengths()[sequence as usize] - rng.u32(..20)),
-                _ => {}
+        wander(context, &desc, 123);
+    }
+}
+
+#[test]
+fn random_steps_truncations_and_lost_steps_match_the_reference_without_pages() {
+    for context in devices() {
+        wander(context, &KvCacheDesc { paging: None, ..paged(600, 0) }, 10);
+    }
+}
+
+/// Takes `first` long steps, and then random ones with random events between them.
+fn wander(context: &Context, desc: &KvCacheDesc, first: u32) {
+    let mut rig = Rig::new(context, desc, &[Causal]);
+    rig.steps(&[0, 1, 2], 11, first).unwrap();
+    let mut rng = fastrand::Rng::with_seed(3);
+    let mut held = Vec::new();
+    let choose = |rng: &mut fastrand::Rng| {
+        (Vec::from_iter((0..3).filter(|_| rng.bool())), if rng.bool() { 1 } else { 11 })
+    };
+    for _ in 0..60 {
+        let sequence = rng.u32(..3);
+        let len = rig.cache.lengths()[sequence as usize];
+        match rng.u32(..3) {
+            0 if desc.paging.is_some() => rig.fork(sequence, rng.u32(..3)),
+            1 => rig.truncate(sequence, len.saturating_sub(rng.u32(..20))),
+            _ => {}
+        }
+        if rng.bool() {
+            let before = (rig.cache.lengths().to_vec(), rig.cache.free_pages());
+            let ((sequences, tokens), mishap) = (choose(&mut rng), rng.u32(..4));
+            let stray = rig.stray(&sequences, tokens, usize::from(mishap != 0));
+            match mishap {
+                0 => _ = context.queue().submit([stray]),
+                1 => drop(stray),
+                _ => held.push(stray),
             }
-            let sequences: Vec<_> = (0..3).filter(|_| rng.bool()).collect();
-            rig.step(&sequences, if rng.bool() { 1 } else { 11 }).unwrap();
+            for &sequence in &sequences {
+                let len = before.0[sequence as usize];
+                if mishap < 2 && rng.bool() {
+                    assert_eq!(lost(rig.step(&[sequence], 1)), (sequence, len));
+                }
+                rig.cache.truncate(sequence, len).unwrap();
+            }
+            assert_eq!((rig.cache.lengths().to_vec(), rig.cache.free_pages()), before);
+        }
+        let (sequences, tokens) = choose(&mut rng);
+        rig.step(&sequences, tokens).unwrap();
+        // An abandoned step is dropped late, or submitted after all.
+        match rng.u32(..4) {
+            0 => drop(held.pop()),
+            1 => _ = context.queue().submit(held.pop()),
+            _ => {}
         }
     }
 }

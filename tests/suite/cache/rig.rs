@@ -2,7 +2,7 @@
 
 use wgquant::{
     AttentionData, AttentionDesc, Context, Format, KvCache, KvCacheDesc, KvLayer, LayerBuffers,
-    Region, Result, Strides, Visibility, compare, cpu, sample,
+    Region, Result, Strides, Visibility, compare, cpu, sample, wgpu,
 };
 
 use crate::support::fenced::Fenced;
@@ -64,6 +64,22 @@ impl<'a> Rig<'a> {
         for layer in &mut self.layers {
             layer.stored[child as usize] = layer.stored[parent as usize].clone();
         }
+    }
+
+    /// Records a step that the model does not take, and gives it only the first `layers` layers.
+    pub fn stray(&mut self, sequences: &[u32], tokens: u32, layers: usize) -> wgpu::CommandBuffer {
+        let mut encoder = self.context.device().create_command_encoder(&Default::default());
+        let mut pass = encoder.begin_compute_pass(&Default::default());
+        let step = self.cache.step_some(&mut pass, sequences, tokens).unwrap();
+        for (index, layer) in self.layers.iter().enumerate() {
+            step.attend(&mut pass, &layer.gpu).expect_err("nothing has been appended");
+            if index < layers {
+                step.append(&mut pass, &layer.gpu).unwrap();
+                step.attend(&mut pass, &layer.gpu).unwrap();
+            }
+        }
+        drop(pass);
+        encoder.finish()
     }
 
     /// Runs a step on fresh random tokens, and checks its positions and every layer's output.
