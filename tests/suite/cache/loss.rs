@@ -1,7 +1,7 @@
 //! Steps that are dropped, reordered or incomplete end right or in an error.
 
 use wgquant::wgpu::CommandBuffer;
-use wgquant::{Error, Format, KvCacheDesc, Visibility};
+use wgquant::{Error, Format, KvCacheDesc};
 
 use super::means::{Means, assert_near, desc, encode, own_device};
 use super::{devices, lost};
@@ -108,7 +108,7 @@ fn a_step_without_its_predecessor_gives_nan_in_every_format() {
             k_format: format,
             v_format: Some(format),
             step_sizes: vec![3],
-            visibility: Visibility::Window(2),
+            capacity: 8,
             ..desc(1, None)
         };
         let mut means = Means::new(context, &desc);
