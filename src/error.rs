@@ -92,6 +92,10 @@ pub enum Error {
     /// wgpu or the driver refused something.
     #[error("the GPU driver reported: {0}")]
     Driver(String),
+
+    /// An operation that was to be timed did not give the CPU reference's result.
+    #[error("the GPU's result is wrong: {0}")]
+    WrongResult(String),
 }
 
 /// Requires `value` to lie in `range`.

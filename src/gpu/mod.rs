@@ -19,8 +19,6 @@ pub use region::Region;
 
 pub(crate) use capabilities::{MULTIPROCESSOR_BYTES, MULTIPROCESSORS};
 pub(crate) use decoder::{Source, staged_bytes};
-#[cfg(not(target_family = "wasm"))]
-pub(crate) use kernel::COMPILER_STACK;
 pub(crate) use kernel::{Dispatch, Kernel, begin_pass};
 pub(crate) use probe::probes;
 pub(crate) use region::Window;

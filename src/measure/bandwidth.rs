@@ -1,6 +1,7 @@
 //! The device's memory bandwidth, as a shader sees it.
 
-use super::{Timer, rotation, sampled};
+use super::inputs::{rotation, sampled};
+use super::timer::Timer;
 use crate::gpu::{Shader, wgsl};
 use crate::{Capabilities, Context, Format, Result, Tier};
 

@@ -2,13 +2,12 @@
 
 use std::time::Duration;
 
-use super::{Timer, Timing};
-use crate::tuning::Choice;
+use super::harness::{Harness, Measured, Purpose, Workload};
+use super::timer::Timer;
+use super::workloads::AttentionWorkload;
 use crate::{
-    Attention, AttentionCase, AttentionDesc, Capabilities, Comparison, Context, Dequantize,
-    DequantizeBuffers, DequantizeDesc, Format, MaskDesc, Matvec, MatvecBuffers, MatvecDesc, Paging,
-    PlanOptions, Quantize, QuantizeBuffers, QuantizeDesc, Region, Result, Visibility, compare, cpu,
-    sample,
+    AttentionDesc, Capabilities, Context, DequantizeDesc, Format, MaskDesc, MatvecDesc, Paging,
+    QuantizeDesc, Result, Visibility,
 };
 
 const COLUMNS: u32 = 2048;
@@ -38,22 +37,9 @@ pub struct CheckItem {
     pub name: String,
     /// The highest NMSE that passes, for the whole and for each row.
     pub tolerance: f64,
-    /// What was measured, or why the operation did not run.
+    /// What was measured, or why the operation did not run. The speed is rough: the input is
+    /// small, and the GPU is not warmed up.
     pub outcome: Result<Measured>,
-}
-
-/// The result of an operation that ran.
-#[derive(Clone, Debug)]
-#[non_exhaustive]
-pub struct Measured {
-    /// The output against the CPU reference.
-    pub comparison: Comparison,
-    /// Attention's configuration.
-    pub choice: Option<Choice>,
-    /// A rough speed: the input is small, and the GPU is not warmed up.
-    pub timing: Timing,
-    /// The bytes that the operation moves.
-    pub bytes: u64,
 }
 
 impl CheckReport {
@@ -73,34 +59,29 @@ impl CheckItem {
 /// Checks dequantization of every format, quantizing, matvec and attention on this device.
 ///
 /// `each` sees every item as it ends. An item that fails is reported, and the rest still run.
-pub async fn check(context: &Context, mut each: impl FnMut(&CheckItem)) -> CheckReport {
+pub async fn check(context: &Context, each: impl FnMut(&CheckItem)) -> CheckReport {
     let software = context.capabilities().software;
     let timer =
         Timer { warm_up: Duration::ZERO, samples: 3, longest_chain: Duration::from_millis(2) };
-    let checker = Checker { context, timer, rows: if software { 16 } else { 1024 } };
-    let mut items = Vec::new();
-    let mut add = |operation, name: &str, tolerance, outcome| {
-        let item = CheckItem { operation, name: name.to_lowercase(), tolerance, outcome };
-        each(&item);
-        items.push(item);
-    };
+    let harness = Harness { context, timer: &timer, purpose: Purpose::Check };
+    let mut checker = Checker { harness, each, items: Vec::new() };
+    let rows = if software { 16 } else { 1024 };
     for &format in Format::ALL {
-        add("dequantize", format.name(), 0.0, checker.dequantize(format).await);
+        checker.add("dequantize", format.name(), DequantizeDesc::new(format, rows, COLUMNS)).await;
     }
     for &format in Format::CACHE {
-        // The tolerance admits the odd value at a tie, which may take the neighbouring code.
-        add("quantize", format.name(), 1e-4, checker.quantize(format).await);
+        checker.add("quantize", format.name(), QuantizeDesc::new(format, rows, COLUMNS)).await;
     }
     for format in MATVEC_FORMATS {
-        add("matvec", format.name(), 1e-5, checker.matvec(format).await);
+        checker.add("matvec", format.name(), MatvecDesc::new(format, rows, COLUMNS)).await;
     }
     for (name, desc) in attention_calls(software) {
-        add("attention", name, 1e-5, checker.attention(&desc).await);
+        checker.add("attention", name, AttentionWorkload::new(desc)).await;
     }
     CheckReport {
         adapter: context.adapter_info().clone(),
         capabilities: context.capabilities().clone(),
-        items,
+        items: checker.items,
     }
 }
 
@@ -127,107 +108,25 @@ fn attention_calls(software: bool) -> [(&'static str, AttentionDesc); 4] {
     ]
 }
 
-struct Checker<'a> {
-    context: &'a Context,
-    timer: Timer,
-    /// Rows in each matrix.
-    rows: u32,
+struct Checker<'a, F> {
+    harness: Harness<'a>,
+    each: F,
+    items: Vec<CheckItem>,
 }
 
-/// Where an operation writes, and what should be there.
-struct Target {
-    region: Region,
-    format: Format,
-    expected: Vec<f32>,
-    row_len: u32,
-}
-
-impl Checker<'_> {
-    fn matrix(&self, format: Format) -> Result<(Vec<u8>, Region)> {
-        let bytes = sample::blocks(format, 1, (self.rows * COLUMNS).into())?;
-        let region = self.context.upload(&bytes, format.bytes_for(COLUMNS.into())?)?;
-        Ok((bytes, region))
-    }
-
-    fn target(&self, format: Format, expected: Vec<f32>, row_len: u32) -> Result<Target> {
-        let bytes = format.bytes_for(expected.len() as u64)?;
-        let region = self.context.allocate(bytes, format.bytes_for(row_len.into())?)?;
-        Ok(Target { region, format, expected, row_len })
-    }
-
-    async fn dequantize(&self, format: Format) -> Result<Measured> {
-        let (bytes, source) = self.matrix(format)?;
-        let target = self.target(Format::F32, cpu::dequantize(format, &bytes)?, COLUMNS)?;
-        let plan = Dequantize::plan(self.context, DequantizeDesc::new(format, self.rows, COLUMNS))?;
-        let bound =
-            plan.bind(DequantizeBuffers { source, output: target.region.clone(), indices: None })?;
-        let record = |pass: &mut wgpu::ComputePass<'_>| {
-            bound.record(pass);
-            Ok(())
-        };
-        self.measure(target, bytes.len(), record).await
-    }
-
-    async fn quantize(&self, format: Format) -> Result<Measured> {
-        let (bytes, source) = self.matrix(Format::F32)?;
-        let blocks = cpu::quantize(format, &cpu::dequantize(Format::F32, &bytes)?)?;
-        let target = self.target(format, cpu::dequantize(format, &blocks)?, COLUMNS)?;
-        let plan = Quantize::plan(self.context, QuantizeDesc::new(format, self.rows, COLUMNS))?;
-        let bound = plan.bind(QuantizeBuffers {
-            source,
-            destination: target.region.clone(),
-            indices: None,
-        })?;
-        self.measure(target, bytes.len(), |pass| bound.record(pass, 0, self.rows)).await
-    }
-
-    async fn matvec(&self, format: Format) -> Result<Measured> {
-        let (bytes, weights) = self.matrix(format)?;
-        let x = sample::normal(2, COLUMNS as usize, 1.0);
-        let expected = cpu::matvec(format, &bytes, self.rows, COLUMNS, &x)?;
-        let target = self.target(Format::F32, expected, self.rows)?;
-        let plan = Matvec::plan(self.context, MatvecDesc::new(format, self.rows, COLUMNS))?;
-        let x = self.context.upload(&x, 4 * u64::from(COLUMNS))?;
-        let bound = plan.bind(MatvecBuffers { weights, x, output: target.region.clone() })?;
-        let record = |pass: &mut wgpu::ComputePass<'_>| {
-            bound.record(pass);
-            Ok(())
-        };
-        self.measure(target, bytes.len(), record).await
-    }
-
-    async fn attention(&self, desc: &AttentionDesc) -> Result<Measured> {
-        let case = AttentionCase::sample(desc, 3)?;
-        let options = PlanOptions { min_keys: desc.keys, ..PlanOptions::default() };
-        let plan = Attention::plan_with(self.context, desc, &options)?;
-        let buffers = plan.upload(&case.data())?;
-        let bound = plan.bind(&buffers)?;
-        let expected = cpu::attention(desc, &case.data())?.values;
-        let target =
-            Target { region: buffers.out, format: Format::F32, expected, row_len: desc.dv };
-        let read = (case.k.len() + case.v.len()) / desc.keys as usize
-            * desc.visible_keys(desc.keys) as usize;
-        let measured = self.measure(target, read, |pass| bound.record(pass, desc.keys)).await?;
-        Ok(Measured { choice: Some(plan.choice(desc.keys)), ..measured })
-    }
-
-    /// Times `record`, which reads `read` bytes, and compares what it leaves in `target`.
-    async fn measure(
-        &self,
-        target: Target,
-        read: usize,
-        record: impl Fn(&mut wgpu::ComputePass<'_>) -> Result<()>,
-    ) -> Result<Measured> {
-        let timing = self.timer.time(self.context, 64, |pass, _| record(pass)).await?;
-        let found = cpu::dequantize(target.format, &self.context.download(&target.region).await?)?;
-        let comparison = compare(&found, &target.expected, target.row_len as usize)?;
-        Ok(Measured { comparison, choice: None, timing, bytes: read as u64 + target.region.len() })
+impl<F: FnMut(&CheckItem)> Checker<'_, F> {
+    async fn add<W: Workload>(&mut self, operation: &'static str, name: &str, workload: W) {
+        let (name, outcome) = (name.to_lowercase(), workload.run(&self.harness).await);
+        let item = CheckItem { operation, name, tolerance: W::TOLERANCE, outcome };
+        (self.each)(&item);
+        self.items.push(item);
     }
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::compare;
 
     #[test]
     fn an_item_passes_only_if_it_ran_and_matched() {

@@ -1,12 +1,44 @@
-//! Large inputs for benchmarks, made quickly.
+//! Large inputs for benchmarks: how many there are, how large they may be, and making them quickly.
 
 use wgpu::BufferUsages;
 
-use crate::error::{ensure_multiple, ensure_range};
+use crate::error::{ensure, ensure_multiple, ensure_range};
 use crate::{Context, Format, Region, Result, sample};
 
 /// Elements that [`sampled`] generates before it repeats itself.
 const PERIOD: u64 = 1 << 20;
+/// The most bytes that a workload takes on the host, for its inputs and its reference.
+const HOST_BYTES: u64 = 2_000_000_000;
+
+/// Whether the GPU has memory of its own.
+pub(super) fn is_discrete(context: &Context) -> bool {
+    context.adapter_info().device_type == wgpu::DeviceType::DiscreteGpu
+}
+
+/// The most bytes that a workload takes on the device.
+///
+/// wgpu does not tell how much memory there is. A discrete GPU reports when it has run out, but
+/// where memory is the host's, the system may grant too much and then end the process.
+pub(super) fn device_bytes(context: &Context) -> u64 {
+    match (is_discrete(context), context.capabilities().software) {
+        (true, _) => 64_000_000_000,
+        (false, false) => 8_000_000_000,
+        (false, true) => HOST_BYTES,
+    }
+}
+
+/// Refuses a workload that would take too many bytes on the `device` or on the `host`.
+pub(super) fn ensure_room(context: &Context, device: u64, host: u64) -> Result<()> {
+    let needs = [
+        ("the size of the operands", device, device_bytes(context)),
+        ("the size of the CPU reference's data", host, HOST_BYTES),
+    ];
+    needs.into_iter().try_for_each(|(what, needed, limit)| {
+        let [needed_gb, limit_gb] = [needed, limit].map(|bytes| bytes as f64 / 1e9);
+        let value = format!("{needed_gb:.1} GB, of {limit_gb} GB allowed");
+        ensure(needed <= limit, what, value, "a workload must fit in memory: use smaller sizes")
+    })
+}
 
 /// How many distinct inputs of `bytes` a chain must rotate over, so that no GPU cache holds them.
 ///
@@ -43,7 +75,7 @@ pub fn sampled(
 ///
 /// The pattern is a whole number of words. As with [`Context::write`], a region that ends inside a
 /// word has all of that word written.
-pub fn repeat(context: &Context, region: &Region, pattern: &[u8]) -> Result<()> {
+pub(super) fn repeat(context: &Context, region: &Region, pattern: &[u8]) -> Result<()> {
     let period = pattern.len() as u64;
     ensure_range("the size of the pattern", period, 4..=u64::MAX)?;
     ensure_multiple("the size of the pattern", period, 4u32)?;

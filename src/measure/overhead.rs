@@ -2,8 +2,9 @@
 
 use web_time::Instant;
 
-use super::{Timer, Timing};
-use crate::error::ensure;
+use super::harness::{Harness, Measured, Workload};
+use super::timer::Timing;
+use super::workloads::AttentionWorkload;
 use crate::{BoundAttention, Context, Result};
 
 /// The wall time of `plan`, given a copy of `context` that has compiled no kernel yet.
@@ -15,16 +16,30 @@ pub fn planning<T>(context: &Context, plan: impl FnOnce(&Context) -> Result<T>) 
     plan(&fresh).map(|_| start.elapsed().into())
 }
 
-impl Timer {
-    /// Times a chain over `layers` that is recorded by wgpu's own calls, with every argument
-    /// worked out beforehand. That is the least that recording attention over `keys` can cost.
-    pub async fn time_bare(
-        &self,
-        context: &Context,
-        layers: &[BoundAttention],
-        keys: u32,
-    ) -> Result<Timing> {
-        ensure(!layers.is_empty(), "layers", "empty", "a chain needs one")?;
+/// Attention that is recorded by wgpu's own calls, with every argument worked out beforehand.
+/// That is the least that recording it can cost.
+#[derive(Clone, Debug)]
+pub struct BareAttention(AttentionWorkload);
+
+impl From<AttentionWorkload> for BareAttention {
+    fn from(workload: AttentionWorkload) -> Self {
+        Self(workload)
+    }
+}
+
+impl Workload for BareAttention {
+    const TOLERANCE: f64 = AttentionWorkload::TOLERANCE;
+
+    fn bytes(&self) -> Result<u64> {
+        self.0.bytes()
+    }
+
+    fn prepare(&self, context: &Context) {
+        self.0.prepare(context);
+    }
+
+    async fn run(&self, harness: &Harness<'_>) -> Result<Measured> {
+        let keys = self.0.desc().keys;
         let calls = |layer: &BoundAttention| {
             let mut calls = Vec::new();
             layer.visit(keys, |dispatch, scalar, grid| {
@@ -32,11 +47,10 @@ impl Timer {
             })?;
             Ok(calls)
         };
+        let (_, layers, expected) = self.0.bind(harness)?;
         let layers = layers.iter().map(calls).collect::<Result<Vec<_>>>()?;
-        let record = |pass: &mut wgpu::ComputePass<'_>, index: u32| {
-            for ((pipeline, bindings, offsets, immediates), [x, y, z]) in
-                &layers[index as usize % layers.len()]
-            {
+        let measured = harness.measure(self, &layers, &expected, |calls, pass| {
+            for ((pipeline, bindings, offsets, immediates), [x, y, z]) in calls {
                 pass.set_pipeline(pipeline);
                 pass.set_bind_group(0, bindings, offsets);
                 if !immediates.is_empty() {
@@ -45,7 +59,7 @@ impl Timer {
                 pass.dispatch_workgroups(*x, *y, *z);
             }
             Ok(())
-        };
-        self.time(context, layers.len().max(64) as u32, record).await
+        });
+        measured.await
     }
 }

@@ -1,9 +1,9 @@
-//! The timer and the benchmark inputs. Nothing here depends on how long anything takes.
+//! The timer, the workloads and their inputs. Nothing here depends on how long anything takes.
 
 use std::time::Duration;
 
-use wgquant::measure::{self, Timer};
-use wgquant::{Error, Format};
+use wgquant::measure::{self, AppendWorkload, AttentionWorkload, BareAttention, Timer, Workload};
+use wgquant::{AttentionDesc, DequantizeDesc, Error, Format, MatvecDesc, Paging, Strides};
 
 use crate::support::device;
 
@@ -37,6 +37,38 @@ fn bandwidth_is_measured_within_any_limits() {
         let rate = pollster::block_on(quick(Duration::ZERO).copy_bandwidth(context)).unwrap();
         assert!(rate.is_finite() && rate > 0.0);
     }
+}
+
+/// Requires `workload` to pass its check and to move `bytes`.
+#[track_caller]
+fn assert_measured<W: Workload>(workload: W, bytes: u64) {
+    let timer = quick(Duration::ZERO);
+    let measured = pollster::block_on(timer.measure(device::portable(), &workload)).unwrap();
+    assert!(measured.comparison.within(W::TOLERANCE), "{}", measured.comparison);
+    assert_eq!(measured.bytes, bytes);
+}
+
+#[test]
+fn workloads_pass_their_checks_and_count_their_bytes() {
+    let format = Format::Q8_0;
+    assert_measured(MatvecDesc { vectors: 3, ..MatvecDesc::new(format, 40, 64) }, 40 * 68);
+    let halves = DequantizeDesc { output: Format::F16, ..DequantizeDesc::new(format, 40, 64) };
+    assert_measured(halves, 40 * (68 + 128));
+    assert_measured(AppendWorkload::new(format, Format::F16, 2), 16 * (2 * 512 + 136 + 256));
+
+    let strides = Some(Strides::token_major(34, 2 * 48, 2));
+    let desc = AttentionDesc {
+        queries: 2,
+        sequences: 2,
+        sinks: true,
+        paging: Some(Paging { page_len: 16, pages: 6 }),
+        k_strides: strides,
+        v_strides: strides,
+        ..AttentionDesc::new(4, 2, 32, 40, format)
+    };
+    let windowed = AttentionWorkload::new(desc).with_mask_window(10);
+    assert_measured(windowed.clone(), 4 * 11 * 68);
+    assert_measured(BareAttention::from(windowed), 4 * 11 * 68);
 }
 
 #[test]

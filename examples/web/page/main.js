@@ -78,7 +78,7 @@ async function bench() {
     const round = (value) => value.toLocaleString("en", { maximumSignificantDigits: 3 });
     add(figure, "span", { className: "value", textContent: `${round(micros)} µs, ${round(gbPerS)} GB/s` });
   });
-  return "Time for one call. Shorter is faster.";
+  return "Each output matched the CPU's. Time for one call: shorter is faster.";
 }
 
 function clearTurns() {

@@ -3,11 +3,8 @@
 use js_sys::Function;
 use serde_json::json;
 use wasm_bindgen::prelude::*;
-use wgquant::measure::{Timer, Timing, rotation, sampled};
-use wgquant::{
-    Attention, AttentionBuffers, AttentionDesc, Context, Format, Matvec, MatvecBuffers, MatvecDesc,
-    PlanOptions, Result, sample,
-};
+use wgquant::measure::{AttentionWorkload, Measured, Timer};
+use wgquant::{AttentionDesc, Format, MatvecDesc};
 
 use crate::{Gpu, tell};
 
@@ -21,63 +18,29 @@ const HEAD_SIZE: u32 = 128;
 #[wasm_bindgen]
 impl Gpu {
     /// Runs the benchmark. `each` gets `{chart, format, micros, gbPerS}` for every bar.
+    ///
+    /// An operation whose output is not the CPU's is not timed, and ends the benchmark.
     pub async fn bench(&self, each: Function) -> Result<(), JsError> {
-        let context = &self.context;
+        let (context, timer) = (&self.context, Timer::default());
         let (side, keys) = if context.capabilities().software { (512, 256) } else { (4096, 8192) };
-        let report = |chart: &str, format: Format, (timing, bytes): (Timing, u64)| {
+        let report = |chart: &str, format: Format, measured: wgquant::Result<Measured>| {
+            let Measured { timing, bytes, .. } =
+                measured.map_err(|error| JsError::new(&format!("{chart}, {format}: {error}")))?;
             let (micros, rate) = (timing.micros, timing.gb_per_s(bytes));
-            tell(
-                &each,
-                &json!({"chart": chart, "format": format.name(), "micros": micros, "gbPerS": rate}),
-            );
+            let bar =
+                json!({"chart": chart, "format": format.name(), "micros": micros, "gbPerS": rate});
+            Ok::<_, JsError>(tell(&each, &bar))
         };
         let chart = format!("Matvec, {side} × {side}");
         for format in WEIGHT_FORMATS {
-            report(&chart, format, matvec(context, format, side).await?);
+            let workload = MatvecDesc::new(format, side, side);
+            report(&chart, format, timer.measure(context, &workload).await)?;
         }
         let chart = format!("Attention, {HEADS} heads over {KV_HEADS}, {keys} keys");
         for format in CACHE_FORMATS {
-            report(&chart, format, attention(context, format, keys).await?);
+            let desc = AttentionDesc::new(HEADS, KV_HEADS, HEAD_SIZE, keys, format);
+            report(&chart, format, timer.measure(context, &AttentionWorkload::new(desc)).await)?;
         }
         Ok(())
     }
-}
-
-/// Gives the time and the bytes read. The chain rotates over more matrices than a GPU's cache holds.
-async fn matvec(context: &Context, format: Format, side: u32) -> Result<(Timing, u64)> {
-    let plan = Matvec::plan(context, MatvecDesc::new(format, side, side))?;
-    let x = context.upload(&sample::normal(1, side as usize, 1.0), 4)?;
-    let output = context.allocate(plan.output_bytes(), 4)?;
-    let bytes = format.bytes_for(u64::from(side).pow(2))?;
-    let bind = |seed: u32| {
-        let weights = sampled(context, format, seed.into(), side, side)?.0;
-        plan.bind(MatvecBuffers { weights, x: x.clone(), output: output.clone() })
-    };
-    let bound = (0..rotation(context, bytes)).map(bind).collect::<Result<Vec<_>>>()?;
-    let timing = Timer::default()
-        .time(context, 256, |pass, index| {
-            bound[index as usize % bound.len()].record(pass);
-            Ok(())
-        })
-        .await?;
-    Ok((timing, bytes))
-}
-
-async fn attention(context: &Context, format: Format, keys: u32) -> Result<(Timing, u64)> {
-    let desc = AttentionDesc::new(HEADS, KV_HEADS, HEAD_SIZE, keys, format);
-    let options = PlanOptions { min_keys: keys, ..PlanOptions::default() };
-    let plan = Attention::plan_with(context, &desc, &options)?;
-    let q = context.upload(&sample::normal(1, (HEADS * HEAD_SIZE) as usize, 1.0), 4)?;
-    let out = context.allocate(q.len(), 4)?;
-    let bytes = 2 * format.bytes_for((KV_HEADS * keys * HEAD_SIZE).into())?;
-    let cache = |seed: u32| sampled(context, format, seed.into(), KV_HEADS * keys, HEAD_SIZE);
-    let bind = |layer: u32| {
-        let (k, v) = (cache(2 * layer)?.0, cache(2 * layer + 1)?.0);
-        plan.bind(&AttentionBuffers { q: q.clone(), k, v, out: out.clone(), ..Default::default() })
-    };
-    let bound = (0..rotation(context, bytes)).map(bind).collect::<Result<Vec<_>>>()?;
-    let timing = Timer::default()
-        .time(context, 256, |pass, index| bound[index as usize % bound.len()].record(pass, keys))
-        .await?;
-    Ok((timing, bytes))
 }

@@ -1,29 +1,29 @@
 //! The real device under the search: compiling, checking and timing candidates.
 
-use std::collections::VecDeque;
+use std::collections::{HashMap, VecDeque};
 use std::time::Duration;
 
-use half::f16;
 use web_time::Instant;
 
-use super::stopwatch::Bench;
-use crate::measure::timing::{clock_step, run_chain, submit_chain};
-use crate::measure::{Timer, rotation, sampled};
-use crate::problem::Layout;
+use super::comparator::Bench;
+use crate::measure::harness::{Purpose, Workload};
+use crate::measure::inputs::rotation;
+use crate::measure::timer::{self, GpuRunner, Length, Resolution, Runner, Timer};
+use crate::measure::workloads::attention::{AttentionWorkload, Inputs, Reference};
 use crate::tuning::{Config, Knobs, Shape};
 use crate::{
-    Attention, AttentionBuffers, AttentionCase, AttentionDesc, BoundAttention, Context, Error,
-    MaskDesc, PlanOptions, Region, Result, compare, cpu,
+    Attention, AttentionBuffers, AttentionDesc, BoundAttention, Comparison, Context, Error,
+    MaskDesc, Region, Result,
 };
 
 /// Keys in the case that candidates are checked on: several tiles, and part of one.
 const CHECKED_KEYS: u32 = 1120;
-/// The numeric contract's bound on the NMSE.
-const TOLERANCE: f64 = 1e-5;
-/// The most caches that a chain rotates over, since each candidate binds them all.
+/// The most layers that a chain rotates over, since each candidate binds them all.
 const MAX_ROTATION: u32 = 64;
 /// Bound candidates that are kept for their next timing.
 const KEPT: usize = 8;
+/// The most calls, and the longest time, of a chain that only keeps the GPU busy.
+const BUSY_CHAIN: (u32, Duration) = (1024, Duration::from_millis(20));
 
 /// What is timed: a contiguous cache under a mask, as in `wgquant bench` and in ggml's sweep.
 pub(super) fn desc(shape: &Shape, keys: u32) -> AttentionDesc {
@@ -39,112 +39,120 @@ pub(super) fn desc(shape: &Shape, keys: u32) -> AttentionDesc {
     }
 }
 
-/// `wanted` keys, or as many as a gigabyte of cache holds if that still reaches the last bucket.
-pub(super) fn most_keys(shape: &Shape, wanted: u32) -> u32 {
-    let bytes =
-        Layout::new(&desc(shape, 16)).map_or(1, |layout| layout.k.bytes() + layout.v.bytes());
-    wanted.min(((16 << 30) / bytes).clamp(1 << 15, 1 << 20) as u32)
+/// The keys that a gigabyte of cache holds.
+pub(super) fn keys_in_a_gigabyte(shape: &Shape) -> u32 {
+    let bytes = AttentionWorkload::new(desc(shape, 16)).bytes();
+    bytes.map_or(0, |bytes| ((16 << 30) / bytes) as u32)
+}
+
+/// Refuses a shape that is too large for its candidates to be checked.
+pub(super) fn admit(context: &Context, shape: &Shape) -> Result<()> {
+    Inputs::admit(context, &desc(shape, CHECKED_KEYS), Purpose::Check)
+}
+
+/// Refuses a key count that is too large to be timed.
+pub(super) fn admit_keys(context: &Context, shape: &Shape, keys: u32) -> Result<()> {
+    Inputs::admit(context, &desc(shape, keys), Purpose::Benchmark)
 }
 
 pub(super) struct Device {
     began: Instant,
     /// It has no profile, and the candidates' kernels go when it does.
     context: Context,
+    resolution: Resolution,
     shape: Shape,
-    /// The inputs of the check, and the reference's answer.
-    checked: AttentionBuffers,
-    expected: Vec<f32>,
-    /// Random rows of K and of V that caches are cut from, and a mask of zeros.
-    pools: [Region; 3],
+    /// The inputs of the check, their copy on the GPU, and the right output.
+    checked: (Inputs, AttentionBuffers, Reference),
+    /// The K and V that the layers of every key count are cut from.
+    caches: Vec<Region>,
+    /// The layers that a chain rotates over, by key count.
+    layers: HashMap<u32, Vec<AttentionBuffers>>,
     /// The latest last.
     bound: VecDeque<(Config, u32, Vec<BoundAttention>)>,
-    /// Calls so far, which rotate over the caches.
+    /// Calls so far, which rotate over the layers.
     calls: usize,
 }
 
 impl Device {
-    pub fn new(context: &Context, shape: &Shape) -> Result<Self> {
+    pub async fn new(context: &Context, shape: &Shape) -> Result<Self> {
         let began = Instant::now();
         let context = context.detached();
-        let mut case = AttentionCase::sample(&desc(shape, CHECKED_KEYS), 1)?;
-        case.mask.iter_mut().step_by(13).for_each(|bias| *bias = f16::NEG_INFINITY);
-        let options = PlanOptions { min_keys: CHECKED_KEYS, ..PlanOptions::default() };
+        let workload = AttentionWorkload::new(desc(shape, CHECKED_KEYS));
+        let inputs = workload.inputs(&context, Purpose::Check)?;
+        let reference = Reference::whole(&inputs)?;
+        let buffers = inputs.upload(&context, &inputs.caches(&context, 1)?, 1)?.remove(0);
         Ok(Self {
             began,
-            checked: Attention::plan_with(&context, &case.desc, &options)?.upload(&case.data())?,
-            expected: cpu::attention(&case.desc, &case.data())?.values,
+            resolution: timer::resolution(&context).await?,
             context,
             shape: *shape,
-            pools: Default::default(),
+            checked: (inputs, buffers, reference),
+            caches: Vec::new(),
+            layers: HashMap::new(),
             bound: VecDeque::new(),
             calls: 0,
         })
     }
 
-    /// Binds `config` to enough caches of `keys` keys that the GPU's own cache does not hold them.
-    fn bind(&mut self, config: &Config, keys: u32) -> Result<Vec<BoundAttention>> {
-        let (context, desc) = (&self.context, desc(&self.shape, keys));
-        let layout = Layout::new(&desc)?;
-        let bytes = [layout.k.bytes(), desc.v_format.map_or(0, |_| layout.v.bytes())];
-        let caches = rotation(context, bytes[0] + bytes[1]).min(MAX_ROTATION);
-        // A cache this large evicts itself.
-        let caches = if bytes[0] + bytes[1] >= 256 << 20 { 1 } else { u64::from(caches) };
-        let [k, v, mask] = &mut self.pools;
-        let operands = [(&mut *k, desc.k_format, desc.dk), (&mut *v, desc.value_format(), desc.dv)];
-        for (seed, ((pool, format, len), bytes)) in (0..).zip(operands.into_iter().zip(bytes)) {
-            if pool.len() < caches * bytes {
-                self.bound.clear();
-                *pool = Region::default();
-                let rows = caches * bytes / format.bytes_for(len.into())?;
-                *pool = sampled(context, format, seed, rows.try_into().unwrap_or(u32::MAX), len)?.0;
-            }
-        }
-        let mask_bytes = layout.mask.map_or(0, |mask| mask.bytes());
-        if mask.len() < mask_bytes {
-            *mask = context.allocate(mask_bytes, 2 * u64::from(desc.keys))?;
-        }
-        let plan = plan(context, &self.shape, keys, config)?;
-        let cache = |index: u64| {
-            let [k, v] = [(&*k, bytes[0]), (&*v, bytes[1])]
-                .map(|(pool, bytes)| pool.slice(index * bytes..(index + 1) * bytes));
-            plan.bind(&AttentionBuffers { k, v, mask: mask.clone(), ..self.checked.clone() })
-        };
-        (0..caches).map(cache).collect()
+    fn workload(&self, config: &Config, keys: u32) -> AttentionWorkload {
+        AttentionWorkload::new(desc(&self.shape, keys)).with_knobs((*config).into())
     }
 
-    /// Keeps the GPU under unbroken load for as long as `busy` says, so that its clock stays up.
-    async fn keep_busy(&mut self, busy: impl Fn() -> bool) -> Result<()> {
+    /// Enough layers of `workload` that the GPU's own cache does not hold them.
+    fn upload(&mut self, workload: &AttentionWorkload) -> Result<Vec<AttentionBuffers>> {
+        let context = &self.context;
+        let inputs = workload.inputs(context, Purpose::Benchmark)?;
+        let bytes = inputs.layer_bytes();
+        // A cache this large evicts itself.
+        let count = if bytes >= 256 << 20 { 1 } else { rotation(context, bytes).min(MAX_ROTATION) };
+        if self.caches.iter().map(Region::len).sum::<u64>() < u64::from(count) * bytes {
+            // The old caches are freed first.
+            self.bound.clear();
+            self.layers.clear();
+            self.caches.clear();
+            self.caches = inputs.caches(context, count.into())?;
+        }
+        inputs.upload(context, &self.caches, count.into())
+    }
+
+    fn bind(&mut self, config: &Config, keys: u32) -> Result<Vec<BoundAttention>> {
+        let workload = self.workload(config, keys);
+        if !self.layers.contains_key(&keys) {
+            let layers = self.upload(&workload)?;
+            self.layers.insert(keys, layers);
+        }
+        let plan = workload.plan(&self.context)?;
+        self.layers[&keys].iter().map(|layer| plan.bind(layer)).collect()
+    }
+
+    /// Compiles the kernels of `configs` side by side. One that fails is compiled again by its check.
+    fn compile_all(&self, configs: &[Config]) {
+        let workloads = Vec::from_iter(configs.iter().map(|c| self.workload(c, CHECKED_KEYS)));
+        let calls = workloads.iter().map(|workload| (workload.desc(), workload.options()));
+        drop(Attention::plan_each(&self.context, calls));
+    }
+
+    /// Keeps the GPU under unbroken load for as long as `busy(load)` says, so that its clock stays up.
+    async fn keep_busy(&self, busy: impl Fn(Duration) -> bool) -> Result<()> {
         if self.context.capabilities().software {
             return Ok(());
         }
-        let default = self.choose(0, &Knobs::default())?;
-        let bound =
-            plan(&self.context, &self.shape, CHECKED_KEYS, &default)?.bind(&self.checked)?;
-        let mut record = |pass: &mut wgpu::ComputePass<'_>, _| bound.record(pass, CHECKED_KEYS);
-        let mut chain = 1;
-        while busy() {
-            submit_chain(&self.context, chain, &mut record)?;
-            let (_, took) = run_chain(&self.context, chain, &mut record).await?;
-            if took < Duration::from_millis(10) && chain < 1024 {
-                chain *= 2;
-            }
-        }
-        Ok(())
+        let default = self.workload(&self.choose(0, &Knobs::default())?, CHECKED_KEYS);
+        let bound = default.plan(&self.context)?.bind(&self.checked.1)?;
+        let mut runner = GpuRunner::new(&self.context, |pass, _| bound.record(pass, CHECKED_KEYS));
+        let length = Length::new(BUSY_CHAIN.0, BUSY_CHAIN.1, self.resolution);
+        let len = timer::lengthen(&mut runner, &length, 1).await?;
+        timer::keep_busy(&mut runner, len, busy).await
     }
 
-    async fn output(&self, config: &Config) -> Result<Vec<f32>> {
+    async fn check(&self, config: &Config) -> Result<Comparison> {
+        let (context, (inputs, buffers, reference)) = (&self.context, &self.checked);
         // A new output, so that nothing is left of the last candidate's answer.
-        let out = self.context.allocate(self.checked.out.len(), 4 * u64::from(self.shape.dv))?;
-        let buffers = AttentionBuffers { out, ..self.checked.clone() };
-        let bound = plan(&self.context, &self.shape, CHECKED_KEYS, config)?.bind(&buffers)?;
-        self.context.run(|pass| bound.record(pass, CHECKED_KEYS)).await?;
-        self.context.download(&buffers.out).await
+        let buffers = AttentionBuffers { out: inputs.output(context)?, ..buffers.clone() };
+        let bound = self.workload(config, CHECKED_KEYS).plan(context)?.bind(&buffers)?;
+        context.run(|pass| bound.record(pass, CHECKED_KEYS)).await?;
+        reference.expected_in(&buffers.out)?.compare(context).await
     }
-}
-
-fn plan(context: &Context, shape: &Shape, keys: u32, config: &Config) -> Result<Attention> {
-    let options = PlanOptions { knobs: (*config).into(), min_keys: keys };
-    Attention::plan_with(context, &desc(shape, keys), &options)
 }
 
 impl Bench for Device {
@@ -152,8 +160,8 @@ impl Bench for Device {
         self.began.elapsed()
     }
 
-    fn clock_step(&self) -> Duration {
-        clock_step()
+    fn resolution(&self) -> Resolution {
+        self.resolution
     }
 
     fn parallelism(&self) -> usize {
@@ -167,42 +175,40 @@ impl Bench for Device {
         Ok(Attention::choose(self.context.capabilities(), &desc, keys, knobs)?.config)
     }
 
+    #[cfg(not(target_family = "wasm"))]
     async fn compile(&mut self, configs: &[Config]) -> Result<()> {
-        #[cfg(not(target_family = "wasm"))]
-        {
-            // A kernel that fails here, or gets no thread, is compiled again by its check.
-            let spawn = |&config: &Config| {
-                let (context, shape) = (self.context.clone(), self.shape);
-                let compile = move || drop(plan(&context, &shape, CHECKED_KEYS, &config));
-                std::thread::Builder::new()
-                    .stack_size(crate::gpu::COMPILER_STACK)
-                    .spawn(compile)
-                    .ok()
-            };
-            let threads: Vec<_> = configs.iter().filter_map(spawn).collect();
-            let busy = self.keep_busy(|| threads.iter().any(|thread| !thread.is_finished())).await;
-            threads.into_iter().for_each(|thread| drop(thread.join()));
-            busy?;
-        }
-        if cfg!(target_family = "wasm") {
-            for config in configs {
-                self.output(config).await.ok();
-            }
+        use std::sync::mpsc::{TryRecvError, channel};
+        use std::thread::{Builder, scope};
+
+        let (device, (compiling, receiver)) = (&*self, channel::<()>());
+        let busy = move |_| receiver.try_recv() == Err(TryRecvError::Empty);
+        scope(|scope| {
+            // If this gets no thread or fails, the GPU only idles, and the next timing shows why.
+            drop(Builder::new().spawn_scoped(scope, || pollster::block_on(device.keep_busy(busy))));
+            device.compile_all(configs);
+            drop(compiling);
+        });
+        Ok(())
+    }
+
+    /// A browser compiles in the background, and a kernel's first run waits for that.
+    #[cfg(target_family = "wasm")]
+    async fn compile(&mut self, configs: &[Config]) -> Result<()> {
+        self.compile_all(configs);
+        for config in configs {
+            self.check(config).await.ok();
         }
         Ok(())
     }
 
     async fn warm_up(&mut self) -> Result<()> {
-        let began = Instant::now();
-        self.keep_busy(|| began.elapsed() < Timer::default().warm_up).await
+        self.keep_busy(|load| load < Timer::default().warm_up).await
     }
 
     async fn is_right(&mut self, config: &Config) -> Result<bool> {
-        let fault = match self.output(config).await {
-            Ok(found) => match compare(&found, &self.expected, self.shape.dv as usize)? {
-                comparison if comparison.within(TOLERANCE) => return Ok(true),
-                comparison => comparison.to_string(),
-            },
+        let fault = match self.check(config).await {
+            Ok(comparison) if comparison.within(AttentionWorkload::TOLERANCE) => return Ok(true),
+            Ok(comparison) => comparison.to_string(),
             Err(Error::Driver(message)) => message,
             Err(error) => return Err(error),
         };
@@ -212,16 +218,16 @@ impl Bench for Device {
 
     async fn run(&mut self, config: &Config, keys: u32, chain: u32) -> Result<Duration> {
         let kept = self.bound.iter().position(|bound| (bound.0, bound.1) == (*config, keys));
-        let caches = match kept.and_then(|index| self.bound.remove(index)) {
-            Some((_, _, caches)) => caches,
+        let layers = match kept.and_then(|index| self.bound.remove(index)) {
+            Some((_, _, layers)) => layers,
             None => self.bind(config, keys)?,
         };
-        let mut record = |pass: &mut wgpu::ComputePass<'_>, _| {
+        let mut runner = GpuRunner::new(&self.context, |pass, _| {
             self.calls += 1;
-            caches[self.calls % caches.len()].record(pass, keys)
-        };
-        let (_, took) = run_chain(&self.context, chain, &mut record).await?;
-        self.bound.push_back((*config, keys, caches));
+            layers[self.calls % layers.len()].record(pass, keys)
+        });
+        let took = runner.run(chain).await?.running;
+        self.bound.push_back((*config, keys, layers));
         if self.bound.len() > KEPT {
             self.bound.pop_front();
         }

@@ -1,9 +1,10 @@
 //! Finding the fastest attention configurations for the device at hand.
 
+mod comparator;
 mod device;
 mod moves;
+mod outcome;
 mod search;
-mod stopwatch;
 #[cfg(test)]
 mod tests;
 
@@ -12,7 +13,8 @@ use std::time::Duration;
 use web_time::Instant;
 
 use self::device::Device;
-use crate::tuning::{Config, Entry, KV_BUCKET_STARTS, Knobs, Profile, Shape};
+pub use self::outcome::{TunedCell, TunedTime};
+use crate::tuning::{Entry, KV_BUCKET_STARTS, Knobs, Profile, Shape};
 use crate::{Attention, Context, Result};
 
 /// A shape is given at least this long, or what is left, even if others then go without.
@@ -64,32 +66,6 @@ pub enum Progress<'a> {
     },
 }
 
-/// The outcome for one shape in one KV bucket.
-#[derive(Clone, Debug, PartialEq)]
-#[non_exhaustive]
-pub struct TunedCell {
-    /// The least key count of the bucket.
-    pub from_keys: u32,
-    /// What runs without a profile.
-    pub default: Config,
-    /// What the profile gets.
-    pub entry: Entry,
-    /// The second measurement, across the bucket.
-    pub times: Vec<TunedTime>,
-}
-
-/// What one call takes with some number of keys.
-#[derive(Clone, Copy, Debug, PartialEq)]
-#[non_exhaustive]
-pub struct TunedTime {
-    /// The key count.
-    pub keys: u32,
-    /// Microseconds by default.
-    pub default_micros: f64,
-    /// Microseconds with the profile.
-    pub tuned_micros: f64,
-}
-
 /// Searches the knobs for each of `shapes`, and returns the context's profile with the results added.
 ///
 /// Every kernel is checked against the CPU reference before it is timed. A winner is kept only if a
@@ -115,6 +91,7 @@ pub async fn tune(
 ) -> Result<Profile> {
     let began = Instant::now();
     for shape in shapes {
+        device::admit(context, shape)?;
         Attention::choose(context.capabilities(), &device::desc(shape, 1), 1, &options.start)?;
     }
     let known = context.capabilities().profile.as_deref().cloned();
@@ -127,13 +104,14 @@ pub async fn tune(
         }
         let task = search::Task {
             shape: *shape,
-            keys: device::most_keys(shape, options.keys),
+            keys: most_keys(context, shape, options.keys),
             starts: starts(shape, &profile, options),
             budget: (left / (queue.len() - done) as u32).max(LEAST_SHARE).min(left),
         };
         let searching =
             |kernels| progress(Progress::Searching { shape, kernels, elapsed: began.elapsed() });
-        let cells = search::search(&mut Device::new(context, shape)?, &task, searching).await?;
+        let mut device = Device::new(context, shape).await?;
+        let cells = search::search(&mut device, &task, searching).await?;
         cells.iter().for_each(|cell| profile.set(*shape, cell.from_keys, cell.entry));
         progress(Progress::Tuned { shape, cells: &cells });
     }
@@ -153,6 +131,20 @@ fn queue(shapes: &[Shape], profile: &Profile, options: &TuneOptions) -> Vec<Shap
         queue.sort_by_key(|shape| std::cmp::Reverse(untuned(shape)));
     }
     queue
+}
+
+/// `wanted` keys, or fewer where the caches would be too large.
+fn most_keys(context: &Context, shape: &Shape, wanted: u32) -> u32 {
+    let keys = wanted.min(device::keys_in_a_gigabyte(shape).clamp(1 << 15, 1 << 20));
+    let buckets = KV_BUCKET_STARTS.into_iter().enumerate().filter(|(_, from)| *from <= keys);
+    for (bucket, from_keys) in buckets.skip(1) {
+        let fits = |keys| device::admit_keys(context, shape, keys);
+        if let Err(error) = search::key_counts(bucket, keys).into_iter().try_for_each(fits) {
+            log::warn!("{from_keys} keys and more are left out for {shape}: {error}");
+            return from_keys - 1;
+        }
+    }
+    keys
 }
 
 /// The caller's start, or else the default and the earlier winners.

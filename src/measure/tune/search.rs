@@ -8,9 +8,9 @@
 use std::collections::{BTreeMap, HashSet};
 use std::time::Duration;
 
+use super::comparator::{Bench, Comparator, Point, Stop, in_time};
 use super::moves::{self, kernel_of};
-use super::stopwatch::{Bench, Point, Stop, Stopwatch, in_time};
-use super::{TunedCell, TunedTime};
+use super::outcome::{TunedCell, TunedTime};
 use crate::tuning::{Config, Entry, KV_BUCKET_STARTS, Kernel, Knobs, Shape};
 use crate::{Error, Result};
 
@@ -60,25 +60,25 @@ pub(super) async fn search(
 ) -> Result<Vec<TunedCell>> {
     // A little is kept back for the last chain, and for the caller to finish in.
     let end = task.budget.mul_f64(0.95);
-    let mut watch = Stopwatch { bench, deadline: end, warmed: Duration::ZERO };
+    let mut comparator = Comparator { bench, deadline: end, warmed: Duration::ZERO };
     progress(0);
     let mut cells = Vec::new();
-    in_time(open_cells(&mut watch, task, &mut cells).await)?;
+    in_time(open_cells(&mut comparator, task, &mut cells).await)?;
 
     let last = cells.iter().flat_map(|cell| &cell.points).map(|point| point.took).sum::<Duration>();
     let scans_end = end.saturating_sub(2 * FINAL_CHAINS * last);
-    watch.deadline = scans_end.mul_f64(0.88);
-    in_time(explore(&mut watch, task, &mut cells, &mut progress).await)?;
-    watch.deadline = scans_end;
+    comparator.deadline = scans_end.mul_f64(0.88);
+    in_time(explore(&mut comparator, task, &mut cells, &mut progress).await)?;
+    comparator.deadline = scans_end;
     for rank in 0..FINALISTS {
         for cell in cells.iter_mut().rev() {
-            in_time(cell.scan_workgroups(&mut watch, rank).await)?;
+            in_time(cell.scan_workgroups(&mut comparator, rank).await)?;
         }
     }
-    watch.deadline = end;
+    comparator.deadline = end;
     let mut tuned = Vec::new();
     for cell in &cells {
-        tuned.extend(in_time(cell.decide(&mut watch).await)?.flatten());
+        tuned.extend(in_time(cell.decide(&mut comparator).await)?.flatten());
     }
     Ok(tuned)
 }
@@ -95,25 +95,23 @@ pub(super) fn key_counts(bucket: usize, most_keys: u32) -> Vec<u32> {
 /// Times the defaults, from the shortest cache up, for as long as the second measurement would stay
 /// within a quarter of the budget.
 async fn open_cells(
-    watch: &mut Stopwatch<'_, impl Bench>,
+    comparator: &mut Comparator<'_, impl Bench>,
     task: &Task,
     cells: &mut Vec<Cell>,
 ) -> Result<(), Stop> {
     let (mut committed, mut per_key) = (Duration::ZERO, 0.0);
     let buckets = KV_BUCKET_STARTS.into_iter().enumerate().filter(|(_, from)| *from <= task.keys);
     for (bucket, from_keys) in buckets {
-        let default = watch.bench.choose(from_keys, &Knobs::default())?;
+        let default = comparator.bench.choose(from_keys, &Knobs::default())?;
         if cells.last().is_none_or(|cell| cell.points[0].default != default) {
-            watch.afford(Duration::ZERO)?;
-            watch.bench.compile(&[default]).await?;
-            if !watch.bench.is_right(&default).await? {
-                return Err(
-                    Error::Driver(format!("a wrong result from the default, {default}")).into()
-                );
+            comparator.afford(Duration::ZERO)?;
+            comparator.bench.compile(&[default]).await?;
+            if !comparator.bench.is_right(&default).await? {
+                return Err(Error::WrongResult(format!("the default, {default}, fails")).into());
             }
         }
         if cells.is_empty() {
-            watch.bench.warm_up().await?;
+            comparator.bench.warm_up().await?;
         }
         let mut points = Vec::new();
         for keys in key_counts(bucket, task.keys) {
@@ -124,7 +122,7 @@ async fn open_cells(
                 );
                 return Ok(());
             }
-            let Some(point) = watch.calibrate(default, keys).await? else {
+            let Some(point) = comparator.calibrate(default, keys).await? else {
                 log::warn!("the clock shows no time, so the defaults stay");
                 return Ok(());
             };
@@ -139,38 +137,38 @@ async fn open_cells(
 
 /// Tries the starts, then the leaders' neighbours until every one has been tried.
 async fn explore(
-    watch: &mut Stopwatch<'_, impl Bench>,
+    comparator: &mut Comparator<'_, impl Bench>,
     task: &Task,
     cells: &mut [Cell],
     progress: &mut impl FnMut(usize),
 ) -> Result<(), Stop> {
     let mut tried = HashSet::new();
     // The first compilation is all that is known of the next.
-    let mut compiling = watch.bench.now() / 2;
+    let mut compiling = comparator.bench.now() / 2;
     loop {
-        let batch = next_batch(watch.bench, task, cells, &mut tried);
+        let batch = next_batch(comparator.bench, task, cells, &mut tried);
         if batch.is_empty() {
             return Ok(());
         }
-        watch.afford(compiling.mul_f64(1.5))?;
-        let began = watch.bench.now();
-        watch.bench.compile(&batch).await?;
-        compiling = watch.bench.now() - began;
+        comparator.afford(compiling.mul_f64(1.5))?;
+        let began = comparator.bench.now();
+        comparator.bench.compile(&batch).await?;
+        compiling = comparator.bench.now() - began;
         for config in batch {
             progress(tried.len());
-            watch.afford(Duration::ZERO)?;
-            if !watch.bench.is_right(&config).await? {
+            comparator.afford(Duration::ZERO)?;
+            if !comparator.bench.is_right(&config).await? {
                 continue;
             }
             for cell in cells.iter_mut() {
-                if !cell.try_kernel(watch, config).await? {
+                if !cell.try_kernel(comparator, config).await? {
                     break;
                 }
             }
         }
         // The next kernels then start from a count that fills the device.
         for cell in cells.iter_mut() {
-            cell.scan_workgroups(watch, 0).await?;
+            cell.scan_workgroups(comparator, 0).await?;
         }
     }
 }
@@ -213,27 +211,27 @@ impl Cell {
     /// Returns whether it is worth timing on longer caches.
     async fn try_kernel(
         &mut self,
-        watch: &mut Stopwatch<'_, impl Bench>,
+        comparator: &mut Comparator<'_, impl Bench>,
         config: Config,
     ) -> Result<bool, Stop> {
         let leader = self.leaders.get(&config.kernel).copied();
         let lag = |timed: &[(Config, f64)]| leader.map_or(1.0, |l| timed[0].1 / l.middle);
         // As many threads in all as the leader has.
         let alike = leader.map(|l| l.config.workgroups * l.config.threads / config.threads);
-        let ruled = watch.bench.choose(self.from_keys, &kernel_of(&config)).unwrap_or(config);
+        let ruled = comparator.bench.choose(self.from_keys, &kernel_of(&config)).unwrap_or(config);
         let mut counts = vec![config.workgroups, ruled.workgroups];
         counts.extend(alike);
         let mut timed = Vec::new();
-        self.time_counts(watch, config, counts, &mut timed).await?;
+        self.time_counts(comparator, config, counts, &mut timed).await?;
         if timed.is_empty() || timed[0].1.is_infinite() {
             return Ok(true);
         }
         if lag(&timed) < 1.35 {
             let counts = [2, 3, 5, 6, 8].map(|quarters| timed[0].0.workgroups * quarters / 4);
-            self.time_counts(watch, config, counts, &mut timed).await?;
+            self.time_counts(comparator, config, counts, &mut timed).await?;
         }
         if lag(&timed) < 1.1 {
-            self.score(watch, &timed[..timed.len().min(2)]).await?;
+            self.score(comparator, &timed[..timed.len().min(2)]).await?;
         }
         Ok(lag(&timed) < 4.0)
     }
@@ -241,7 +239,7 @@ impl Cell {
     /// Tries workgroup counts in small steps on the kernel of this rank, to find whole waves.
     async fn scan_workgroups(
         &mut self,
-        watch: &mut Stopwatch<'_, impl Bench>,
+        comparator: &mut Comparator<'_, impl Bench>,
         rank: usize,
     ) -> Result<(), Stop> {
         let Some(&config) = self.finalists().get(rank) else { return Ok(()) };
@@ -253,17 +251,17 @@ impl Cell {
         for (steps, in_an_octave) in [(-8..=8, 8.0), (1..=5, 48.0)] {
             let best = timed.first().map_or(config, |&(best, _)| best).workgroups;
             let count = |step: i32| f64::from(best) * (f64::from(step) / in_an_octave).exp2();
-            self.time_counts(watch, config, steps.map(|step| count(step) as u32), &mut timed)
+            self.time_counts(comparator, config, steps.map(|step| count(step) as u32), &mut timed)
                 .await?;
         }
         timed.retain(|(_, ratio)| ratio.is_finite());
-        self.score(watch, &timed[..timed.len().min(8)]).await
+        self.score(comparator, &timed[..timed.len().min(8)]).await
     }
 
     /// Adds the untried ones of these workgroup counts to `timed`, which stays fastest first.
     async fn time_counts(
         &self,
-        watch: &mut Stopwatch<'_, impl Bench>,
+        comparator: &mut Comparator<'_, impl Bench>,
         config: Config,
         counts: impl IntoIterator<Item = u32>,
         timed: &mut Vec<(Config, f64)>,
@@ -271,9 +269,9 @@ impl Cell {
         let mut seen: HashSet<_> = timed.iter().map(|(config, _)| config.workgroups).collect();
         let with = |workgroups| Knobs::from(Config { workgroups, ..config });
         let configs: Vec<_> = (counts.into_iter().filter(|count| seen.insert(*count)))
-            .filter_map(|count| watch.bench.choose(self.from_keys, &with(count)).ok())
+            .filter_map(|count| comparator.bench.choose(self.from_keys, &with(count)).ok())
             .collect();
-        let ratios = watch.compare(&configs, self.middle(), 1).await?.ratios;
+        let ratios = comparator.compare(&configs, self.middle(), 1).await?.ratios;
         timed.extend(configs.into_iter().zip(ratios));
         timed.sort_by(|a, b| a.1.total_cmp(&b.1));
         Ok(())
@@ -282,12 +280,13 @@ impl Cell {
     /// Times configurations at the ends of the bucket too, and enters them as trials.
     async fn score(
         &mut self,
-        watch: &mut Stopwatch<'_, impl Bench>,
+        comparator: &mut Comparator<'_, impl Bench>,
         timed: &[(Config, f64)],
     ) -> Result<(), Stop> {
         let configs: Vec<_> = timed.iter().map(|(config, _)| *config).collect();
-        let first = watch.compare(&configs, &self.points[0], 1).await?.ratios;
-        let last = watch.compare(&configs, &self.points[self.points.len() - 1], 1).await?.ratios;
+        let first = comparator.compare(&configs, &self.points[0], 1).await?.ratios;
+        let last =
+            comparator.compare(&configs, &self.points[self.points.len() - 1], 1).await?.ratios;
         for (index, &(config, middle)) in timed.iter().enumerate() {
             let ratios = [first[index], middle, last[index]];
             // A loss anywhere would disqualify it, so losses count double.
@@ -316,19 +315,19 @@ impl Cell {
     /// The second measurement. `None` if nothing but the default was tried, or the clock never settled.
     async fn decide(
         &self,
-        watch: &mut Stopwatch<'_, impl Bench>,
+        comparator: &mut Comparator<'_, impl Bench>,
     ) -> Result<Option<TunedCell>, Stop> {
         let default = self.points[0].default;
         let mut finalists = Vec::new();
         for config in self.finalists() {
-            watch.afford(Duration::ZERO)?;
-            if watch.bench.is_right(&config).await? {
+            comparator.afford(Duration::ZERO)?;
+            if comparator.bench.is_right(&config).await? {
                 finalists.push(config);
             }
         }
         let mut measured = Vec::new();
         for point in &self.points {
-            measured.push(watch.compare(&finalists, point, ROUNDS).await?);
+            measured.push(comparator.compare(&finalists, point, ROUNDS).await?);
         }
         if self.trials.iter().all(|trial| trial.config == default)
             || measured.iter().any(|at| at.default_micros.is_infinite())

@@ -3,11 +3,12 @@
 use std::collections::HashSet;
 use std::time::Duration;
 
+use super::comparator::Bench;
 use super::moves::kernel_of;
 use super::search::{Task, search};
-use super::stopwatch::Bench;
 use super::{TuneOptions, TunedCell, queue};
 use crate::error::ensure;
+use crate::measure::timer::Resolution;
 use crate::tuning::{Config, Entry, Kernel, Knobs, Profile, Shape};
 use crate::{AttentionDesc, Format, Result};
 
@@ -72,8 +73,9 @@ impl Bench for Model {
         Duration::from_secs_f64(self.time)
     }
 
-    fn clock_step(&self) -> Duration {
-        Duration::try_from_secs_f64(self.step / 1e6).unwrap_or_default()
+    fn resolution(&self) -> Resolution {
+        let clock_step = Duration::try_from_secs_f64(self.step / 1e6).unwrap_or_default();
+        Resolution { clock_step, ..Resolution::default() }
     }
 
     fn parallelism(&self) -> usize {

@@ -88,11 +88,19 @@ impl Attention {
         descs: &[AttentionDesc],
         options: &PlanOptions,
     ) -> Result<Vec<Self>> {
+        Self::plan_each(context, descs.iter().map(|desc| (desc, *options)))
+    }
+
+    /// [`Self::plan_all`], with options of its own for each descriptor.
+    pub(crate) fn plan_each<'a>(
+        context: &Context,
+        calls: impl IntoIterator<Item = (&'a AttentionDesc, PlanOptions)>,
+    ) -> Result<Vec<Self>> {
         let capabilities = context.capabilities();
         let (mut drafts, mut shaders) = (Vec::new(), Vec::new());
-        for desc in descs {
+        for (desc, options) in calls {
             let layout = Layout::new(desc)?;
-            let choices = choose::by_keys(capabilities, desc, options)?;
+            let choices = choose::by_keys(capabilities, desc, &options)?;
             for (_, choice) in &choices {
                 shaders.push(shader::assemble(capabilities, desc, &layout, &choice.config)?);
             }

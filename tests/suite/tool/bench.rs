@@ -31,6 +31,30 @@ fn cells_are_saved_and_compared_with_a_file_from_a_spreadsheet() {
 }
 
 #[test]
+fn sizes_that_no_machine_could_check_are_refused() {
+    let cache = tempfile::tempdir().unwrap();
+    for args in [
+        "bench attention --keys 100000000",
+        "bench attention --keys 100000000 --kv-heads 1 --window 128",
+        "bench attention --queries 100000000",
+        "bench attention --queries 200000 --keys 200000 --heads 1 --kv-heads 1 --causal",
+        "bench attention --heads 100000000",
+        "bench attention --sequences 100000 --keys 1000 --page-len 8",
+        "bench dequant --format q4_0 --rows 4000000000",
+        "bench matvec --format f32 --rows 1 --columns 268435456 --vectors 8",
+        "bench quantize --format q4_0 --rows 100000000",
+        "tune --heads 8 --dk 128 --sequences 100000",
+        "tune --heads 8 --dk 128 --queries 100000000",
+        "tune --heads 100000000 --dk 128",
+    ] {
+        let quick = args.starts_with("bench").then_some("--warm-up=0");
+        let mut command = wgquant(args.split(' ').chain(quick));
+        let message = fails(command.env("XDG_CACHE_HOME", cache.path()));
+        assert!(message.contains("use smaller sizes"), "{args}: {message}");
+    }
+}
+
+#[test]
 fn a_refusal_names_its_cause() {
     let folder = tempfile::tempdir().unwrap();
     let good = "peer,operation,cell,us\na,matvec,q4_0,1.5\n";

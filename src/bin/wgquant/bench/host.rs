@@ -9,8 +9,8 @@ use wgquant::{
     compare, cpu, sample,
 };
 
-use super::Cell;
-use super::attention::Shape;
+use super::attention::parse;
+use super::cell::Cell;
 
 /// Calls of a helper whose median is reported.
 const CALLS: usize = 5;
@@ -22,7 +22,7 @@ fn cell(name: String, measure: impl Fn(&Context) -> Result<Timing> + 'static) ->
 pub fn planning_cells() -> Result<Vec<Cell>> {
     let mut cells = Vec::new();
     for shape in ["gqa4/q8_0", "gqa8-64/f16", "28x4x128/q4_0", "mla/q8_0"] {
-        let call = Shape::parse(&format!("{shape}/131072/1"))?.desc;
+        let call = parse(&format!("{shape}/131072/1"))?.desc().clone();
         let desc = KvCacheDesc {
             dv: call.dv,
             v_format: call.v_format,
@@ -90,7 +90,7 @@ fn matvec(context: &Context, rows: u32) -> Result<Timing> {
 }
 
 fn attention(context: &Context, keys: u32) -> Result<Timing> {
-    let case = AttentionCase::sample(&Shape::parse(&format!("gqa4/q8_0/{keys}/1"))?.desc, 1)?;
+    let case = AttentionCase::sample(parse(&format!("gqa4/q8_0/{keys}/1"))?.desc(), 1)?;
     let call = || context.attention_blocking(&case.desc, &case.data());
     verify(&call()?.values, &cpu::attention(&case.desc, &case.data())?.values, 1e-5)?;
     time(call)

@@ -4,6 +4,7 @@
 
 mod attention;
 mod cache;
+mod cell;
 mod host;
 mod report;
 mod table;
@@ -16,9 +17,10 @@ use std::time::{Duration, Instant};
 use anyhow::{Context as _, Result, ensure};
 use clap::ValueEnum;
 use regex_lite::Regex;
-use wgquant::measure::{Timer, Timing};
+use wgquant::measure::Timer;
 use wgquant::{Context, Format};
 
+use self::cell::Cell;
 use self::report::Report;
 use self::table::Peers;
 use crate::gpu_args::GpuArgs;
@@ -85,22 +87,6 @@ impl Operation {
     fn name(self) -> String {
         self.to_possible_value().map(|value| value.get_name().to_owned()).unwrap_or_default()
     }
-}
-
-/// Sets a cell up, checks its output against the CPU reference, and only then times it.
-type Measure = dyn Fn(&Context, &Timer) -> Result<Timing>;
-
-/// Does the slow part of a [`Measure`] ahead of time, on any thread. That reports its errors.
-type Prepare = dyn Fn(&Context) + Sync;
-
-/// One measurement.
-struct Cell {
-    /// As the peers' script names it.
-    name: String,
-    /// The bytes that one operation must move.
-    bytes: u64,
-    prepare: Option<Box<Prepare>>,
-    measure: Box<Measure>,
 }
 
 /// Prepares `cells` on every core, so that the GPU does not idle between them.

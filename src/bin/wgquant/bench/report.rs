@@ -5,7 +5,7 @@ use std::io;
 use wgquant::Context;
 use wgquant::measure::Timing;
 
-use super::Cell;
+use super::cell::Cell;
 use super::table::{Peers, Row};
 use crate::printable;
 

@@ -1,18 +1,13 @@
 //! The cells of `attention`: the grid, a set of shapes off it, or any shape that the flags give.
 
-mod inputs;
 mod name;
 
-use std::sync::{Arc, OnceLock};
-
-use anyhow::{Result, anyhow};
-use wgquant::measure::{Timer, Timing};
+use anyhow::Result;
+use wgquant::Format;
 use wgquant::tuning::Knobs;
-use wgquant::{BoundAttention, Context, Format};
 
-use self::inputs::Inputs;
-pub use self::name::Shape;
-use super::Cell;
+pub use self::name::parse;
+use super::cell::{Cell, given_or};
 
 #[derive(clap::Args)]
 #[group(id = "attention")]
@@ -113,10 +108,6 @@ impl ShapeArgs {
     }
 }
 
-pub fn given_or<'a, T>(given: &'a [T], default: &'a [T]) -> &'a [T] {
-    if given.is_empty() { default } else { given }
-}
-
 /// The peers' grid, with `formats` in place of its own if there are any.
 fn grid(formats: &[Format]) -> Vec<String> {
     let main = given_or(formats, &[Format::F16, Format::Q8_0, Format::Q4_0]);
@@ -147,42 +138,6 @@ pub fn cells(args: &Args, formats: &[Format]) -> Result<Vec<Cell>> {
     } else {
         grid(formats)
     };
-    names.iter().map(|name| cell(name, args.knobs.unwrap_or_default(), time)).collect()
-}
-
-/// Times a chain over `layers`, each of `keys` keys.
-pub type Time = fn(&Context, &Timer, layers: &[BoundAttention], keys: u32) -> Result<Timing>;
-
-/// The cell called `name`, whose checked layers `time` is given.
-pub fn cell(name: &str, knobs: Knobs, time: Time) -> Result<Cell> {
-    let name = name.to_lowercase();
-    let shape = Shape::parse(&name)?;
-    let (bytes, keys) = (shape.visible_bytes(), shape.desc.keys);
-    let ready = Arc::new((shape, OnceLock::new()));
-    let inputs = move |context: &Context| {
-        let (shape, inputs) = &*ready;
-        let inputs = inputs.get_or_init(|| Inputs::new(context, shape, knobs).map(Arc::new));
-        inputs.as_ref().cloned().map_err(|error| anyhow!("{error:#}"))
-    };
-    let ahead = inputs.clone();
-    Ok(Cell {
-        name,
-        bytes,
-        prepare: Some(Box::new(move |context| drop(ahead(context)))),
-        measure: Box::new(move |context, timer| {
-            time(context, timer, &inputs(context)?.checked_layers(context)?, keys)
-        }),
-    })
-}
-
-pub fn time(
-    context: &Context,
-    timer: &Timer,
-    layers: &[BoundAttention],
-    keys: u32,
-) -> Result<Timing> {
-    let chain = layers.len().max(64) as u32;
-    let timing =
-        timer.time(context, chain, |pass, i| layers[i as usize % layers.len()].record(pass, keys));
-    Ok(pollster::block_on(timing)?)
+    let knobs = args.knobs.unwrap_or_default();
+    names.iter().map(|name| Cell::new(name, parse(name)?.with_knobs(knobs))).collect()
 }

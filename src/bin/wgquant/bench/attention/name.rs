@@ -3,6 +3,7 @@
 //! `gqa4/q8_0/32768/1` is on the grid, and `16x16x192v128/q8_0+q4_0/20000/3/seq8/causal` is off it.
 
 use anyhow::{Context, Result, bail};
+use wgquant::measure::AttentionWorkload;
 use wgquant::{AttentionDesc, Format, MaskDesc, Paging, Strides, Visibility};
 
 /// The grid's heads by name, spelled as `heads x KV heads x dk`, with `v` and dv if that differs.
@@ -15,100 +16,69 @@ pub const NAMED: [(&str, &str); 6] = [
     ("mla", "16x1x576v512-view"),
 ];
 
-/// What a cell's name stands for.
-#[derive(Clone, Debug)]
-pub struct Shape {
-    pub desc: AttentionDesc,
-    /// The keys that the mask shows each query. `None` makes a mask, if there is one, all zeros.
-    pub mask_window: Option<u32>,
+/// The workload that a cell's name stands for.
+pub fn parse(name: &str) -> Result<AttentionWorkload> {
+    let name = name.to_lowercase();
+    parse_parts(&Vec::from_iter(name.split('/')))
+        .with_context(|| format!("{name:?} is no attention cell"))
 }
 
-impl Shape {
-    pub fn parse(name: &str) -> Result<Self> {
-        Self::parse_parts(&Vec::from_iter(name.split('/')))
-            .with_context(|| format!("{name:?} is no attention cell"))
-    }
+fn parse_parts(parts: &[&str]) -> Result<AttentionWorkload> {
+    let [heads, formats, keys, queries, features @ ..] = parts else {
+        bail!("a name starts with heads/format/keys/queries, as in gqa4/q8_0/32768/1");
+    };
+    let heads = NAMED.iter().find(|(name, _)| name == heads).map_or(*heads, |named| named.1);
+    let (heads, view) = heads.strip_suffix("-view").map_or((heads, false), |rest| (rest, true));
+    let sizes = heads.split(['x', 'v']).map(str::parse).collect::<Result<Vec<u32>, _>>();
+    let Ok(&[heads, kv_heads, dk, ref dv @ ..]) = sizes.as_deref() else {
+        let names = NAMED.map(|(name, _)| name).join(", ");
+        bail!("give the heads as in 28x4x128 or 16x16x192v128, or as one of {names}");
+    };
+    let (k_format, v_format) = formats.split_once('+').unwrap_or((formats, formats));
+    let mut desc = AttentionDesc {
+        queries: queries.parse().context("the number of queries")?,
+        dv: *dv.first().unwrap_or(&dk),
+        v_format: (!view).then(|| v_format.parse()).transpose()?,
+        mask: Some(MaskDesc::default()),
+        ..AttentionDesc::new(
+            heads,
+            kv_heads,
+            dk,
+            keys.parse().context("the number of keys")?,
+            k_format.parse()?,
+        )
+    };
 
-    fn parse_parts(parts: &[&str]) -> Result<Self> {
-        let [heads, formats, keys, queries, features @ ..] = parts else {
-            bail!("a name starts with heads/format/keys/queries, as in gqa4/q8_0/32768/1");
-        };
-        let heads = NAMED.iter().find(|(name, _)| name == heads).map_or(*heads, |named| named.1);
-        let (heads, view) = heads.strip_suffix("-view").map_or((heads, false), |rest| (rest, true));
-        let sizes = heads.split(['x', 'v']).map(str::parse).collect::<Result<Vec<u32>, _>>();
-        let Ok(&[heads, kv_heads, dk, ref dv @ ..]) = sizes.as_deref() else {
-            let names = NAMED.map(|(name, _)| name).join(", ");
-            bail!("give the heads as in 28x4x128 or 16x16x192v128, or as one of {names}");
-        };
-        let (k_format, v_format) = formats.split_once('+').unwrap_or((formats, formats));
-        let mut desc = AttentionDesc {
-            queries: queries.parse().context("the number of queries")?,
-            dv: *dv.first().unwrap_or(&dk),
-            v_format: (!view).then(|| v_format.parse()).transpose()?,
-            mask: Some(MaskDesc::default()),
-            ..AttentionDesc::new(
-                heads,
-                kv_heads,
-                dk,
-                keys.parse().context("the number of keys")?,
-                k_format.parse()?,
-            )
-        };
-
-        let (mut mask_window, mut page_len, mut token_major) = (None, None, false);
-        for feature in features {
-            let word = feature.trim_end_matches(|c: char| c.is_ascii_digit());
-            match (word, feature[word.len()..].parse::<u32>().ok()) {
-                ("seq", Some(count)) => desc.sequences = count,
-                ("causal", None) => (desc.visibility, desc.mask) = (Visibility::Causal, None),
-                ("window", Some(len)) => {
-                    (desc.visibility, desc.mask) = (Visibility::Window(len), None)
-                }
-                ("mask-window", Some(len @ 1..)) => mask_window = Some(len),
-                ("sinks", None) => desc.sinks = true,
-                ("page", Some(len @ 1..)) => page_len = Some(len),
-                ("token-major", None) => token_major = true,
-                _ => bail!(
-                    "{feature:?} is none of seqN, causal, windowN, mask-windowN, sinks, pageN and token-major"
-                ),
-            }
+    let (mut mask_window, mut page_len, mut token_major) = (None, None, false);
+    for feature in features {
+        let word = feature.trim_end_matches(|c: char| c.is_ascii_digit());
+        match (word, feature[word.len()..].parse::<u32>().ok()) {
+            ("seq", Some(count)) => desc.sequences = count,
+            ("causal", None) => (desc.visibility, desc.mask) = (Visibility::Causal, None),
+            ("window", Some(len)) => (desc.visibility, desc.mask) = (Visibility::Window(len), None),
+            ("mask-window", Some(len @ 1..)) => mask_window = Some(len),
+            ("sinks", None) => desc.sinks = true,
+            ("page", Some(len @ 1..)) => page_len = Some(len),
+            ("token-major", None) => token_major = true,
+            _ => bail!(
+                "{feature:?} is none of seqN, causal, windowN, mask-windowN, sinks, pageN and token-major"
+            ),
         }
-        desc.mask = desc.mask.or(mask_window.map(|_| MaskDesc::default()));
-        desc.paging = page_len.map(|page_len| Paging {
-            page_len,
-            pages: desc.keys.div_ceil(page_len).saturating_mul(desc.sequences),
-        });
-        desc.validate()?;
-
-        let layout = if token_major { Strides::token_major } else { Strides::head_major };
-        let slots = desc.paging.map_or(desc.keys, |paging| paging.pages * paging.page_len);
-        let strides = |format: Format, len: u32| {
-            format.bytes_for(len.into()).map(|row| layout(row, slots, kv_heads))
-        };
-        desc.k_strides = Some(strides(desc.k_format, desc.dk)?);
-        desc.v_strides = desc.v_format.map(|format| strides(format, desc.dv)).transpose()?;
-        Ok(Self { desc, mask_window })
     }
+    desc.paging = page_len.map(|page_len| Paging {
+        page_len,
+        pages: desc.keys.div_ceil(page_len).saturating_mul(desc.sequences),
+    });
+    desc.validate()?;
 
-    /// The rows of K that are stored.
-    pub fn rows(&self) -> u64 {
-        let desc = &self.desc;
-        let [pools, slots] =
-            desc.paging.map_or([desc.sequences, desc.keys], |p| [p.pages, p.page_len]);
-        u64::from(pools) * u64::from(slots) * u64::from(desc.kv_heads)
-    }
-
-    /// The bytes of a row of K and a row of V.
-    pub fn row_bytes(&self) -> u64 {
-        let strides = self.desc.k_strides.iter().chain(&self.desc.v_strides);
-        strides.map(|strides| strides.row.min(strides.head)).sum()
-    }
-
-    /// The bytes of K and V that some query sees.
-    pub fn visible_bytes(&self) -> u64 {
-        let desc = &self.desc;
-        let shown = self.mask_window.map_or(u32::MAX, |len| len.saturating_add(desc.queries - 1));
-        let keys = desc.visible_keys(desc.keys).min(shown);
-        self.row_bytes() * u64::from(keys) * u64::from(desc.kv_heads) * u64::from(desc.sequences)
-    }
+    let layout = if token_major { Strides::token_major } else { Strides::head_major };
+    let slots = desc.paging.map_or(desc.keys, |paging| paging.pages * paging.page_len);
+    let strides = |format: Format, len: u32| {
+        format.bytes_for(len.into()).map(|row| layout(row, slots, kv_heads))
+    };
+    desc.k_strides = Some(strides(desc.k_format, desc.dk)?);
+    desc.v_strides = desc.v_format.map(|format| strides(format, desc.dv)).transpose()?;
+    Ok(mask_window
+        .into_iter()
+        .fold(AttentionWorkload::new(desc), AttentionWorkload::with_mask_window))
 }

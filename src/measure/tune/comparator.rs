@@ -2,13 +2,12 @@
 
 use std::time::Duration;
 
+use crate::measure::timer::{Length, Resolution};
 use crate::tuning::{Config, Knobs};
 use crate::{Error, Result};
 
-/// The shortest chain worth timing, in time and in steps of the clock.
-const SHORTEST: (Duration, u32) = (Duration::from_millis(1), 50);
-/// The most calls in a chain.
-const MAX_CHAIN: u32 = 1 << 13;
+/// How long a chain lasts, unless the clock cannot resolve that.
+const CHAIN_TIME: Duration = Duration::from_millis(1);
 /// Configurations that are timed between two timings of the default.
 const BETWEEN_ANCHORS: usize = 5;
 /// If those two differ by more than this factor, what lies between is timed again.
@@ -25,8 +24,8 @@ const HOPELESS: u32 = 8;
 pub(super) trait Bench {
     /// The time since the work on this shape began.
     fn now(&self) -> Duration;
-    /// The least time that [`Bench::run`] tells from zero.
-    fn clock_step(&self) -> Duration;
+    /// What blurs the times of [`Bench::run`].
+    fn resolution(&self) -> Resolution;
     /// How many kernels compile in the time of one.
     fn parallelism(&self) -> usize;
     /// What a plan without a profile makes of `knobs`.
@@ -79,7 +78,8 @@ pub(super) struct Relative {
     pub ratios: Vec<f64>,
 }
 
-pub(super) struct Stopwatch<'a, B> {
+/// Compares configurations with the default, within a deadline.
+pub(super) struct Comparator<'a, B> {
     pub bench: &'a mut B,
     /// Nothing is begun that would end after this.
     pub deadline: Duration,
@@ -87,7 +87,7 @@ pub(super) struct Stopwatch<'a, B> {
     pub warmed: Duration,
 }
 
-impl<B: Bench> Stopwatch<'_, B> {
+impl<B: Bench> Comparator<'_, B> {
     /// Requires there to be time for something that takes `cost`.
     pub fn afford(&self, cost: Duration) -> Result<(), Stop> {
         if self.bench.now() + cost < self.deadline { Ok(()) } else { Err(Stop::OutOfTime) }
@@ -95,17 +95,16 @@ impl<B: Bench> Stopwatch<'_, B> {
 
     /// Lengthens a chain until the clock resolves it. `None` if it never does.
     pub async fn calibrate(&mut self, default: Config, keys: u32) -> Result<Option<Point>, Stop> {
-        let shortest = SHORTEST.0.max(self.bench.clock_step() * SHORTEST.1);
+        let mut length = Length::new(1, 2 * CHAIN_TIME, self.bench.resolution());
+        length.shortest = length.shortest.max(CHAIN_TIME);
         let mut point = Point { keys, default, chain: 1, took: Duration::ZERO };
-        while point.chain <= MAX_CHAIN {
+        loop {
             point.took = self.time(&default, &point).await?;
-            if point.took >= shortest {
-                return Ok(Some(point));
+            match length.next(point.chain, point.took) {
+                Some(longer) => point.chain = longer,
+                None => return Ok((point.took >= length.shortest).then_some(point)),
             }
-            let growth = (1.1 * shortest.div_duration_f64(point.took)).min(4.0);
-            point.chain = (f64::from(point.chain) * growth).ceil() as u32;
         }
-        Ok(None)
     }
 
     /// The median, over `rounds`, of each configuration's time relative to the default's.
