@@ -31,6 +31,19 @@ fn cells_are_saved_and_compared_with_a_file_from_a_spreadsheet() {
 }
 
 #[test]
+fn peers_may_have_capitals_and_lines_of_spaces() {
+    let folder = tempfile::tempdir().unwrap();
+    for peers in [
+        "peer,operation,cell,us\nPeer,MatVec,Q4_0/8x64,2.5\n",
+        "Peer,Operation,Cell,US\nPeer,matvec,q4_0/8x64,2.5\n",
+        "  \npeer,operation,cell,us\n \t \nPeer,matvec,q4_0/8x64,2.5\n   ",
+    ] {
+        let report = succeeds(&mut bench(folder.path(), peers.as_bytes(), "matvec --format q4_0"));
+        assert!(report.contains("Peer, 2.5 us"), "{peers:?}: {report}");
+    }
+}
+
+#[test]
 fn sizes_that_no_machine_could_check_are_refused() {
     let cache = tempfile::tempdir().unwrap();
     for args in [
@@ -64,6 +77,7 @@ fn a_refusal_names_its_cause() {
         (utf16, "matvec", "UTF-8"),
         (good.replace("1.5", "\"1,5\"").into(), "matvec", "line: 2"),
         (good.replace("1.5", "-1").into(), "matvec", "a time of -1"),
+        (good.replace(",1.5", "").into(), "matvec", "line 2 has 3 fields"),
         (good.into(), "matvec --csv peers.csv", "overwrite the input"),
         (good.into(), "matvec --only nothing", "no cell matches"),
         (good.into(), "matvec --format q4_k", "256-element block"),

@@ -33,7 +33,7 @@ pub struct Fastest {
     pub micros: f64,
 }
 
-/// The fastest peers, by operation and cell.
+/// The fastest peers, by operation and cell in lower case.
 #[derive(Default)]
 pub struct Peers(HashMap<(String, String), Fastest>);
 
@@ -43,8 +43,13 @@ impl Peers {
     }
 
     fn parse(path: &Path) -> Result<Self> {
-        let mut reader = csv::ReaderBuilder::new().trim(csv::Trim::All).from_path(path)?;
-        let header = reader.headers().context("save it as CSV in UTF-8")?;
+        let mut builder = csv::ReaderBuilder::new();
+        builder.trim(csv::Trim::All).has_headers(false).flexible(true);
+        let records = builder.from_path(path)?.into_records().collect::<csv::Result<Vec<_>>>();
+        let records = records.context("save it as CSV in UTF-8")?;
+        let mut records = records.iter().filter(|record| !record.as_slice().is_empty());
+        let header = records.next().into_iter().flatten().map(str::to_lowercase);
+        let header = csv::StringRecord::from_iter(header);
         ensure!(
             COLUMNS[..4].iter().all(|column| header.iter().any(|found| found == *column)),
             "its first line must name the columns {}, with commas between them, but has {:?}",
@@ -52,11 +57,14 @@ impl Peers {
             header.iter().collect::<Vec<_>>(),
         );
         let mut fastest = HashMap::<_, Fastest>::new();
-        for line in reader.deserialize() {
-            let Line { peer, operation, cell, us } = line?;
+        for record in records {
+            let line = record.position().map_or(0, csv::Position::line);
+            let (found, needed) = (record.len(), header.len());
+            ensure!(found == needed, "line {line} has {found} fields, but the header has {needed}");
+            let Line { peer, operation, cell, us } = record.deserialize(Some(&header))?;
             let Some(micros) = us else { continue };
             ensure!(micros.is_finite() && micros > 0.0, "{cell:?} has a time of {micros}");
-            let key = (operation, cell);
+            let key = (operation.to_lowercase(), cell.to_lowercase());
             if fastest.get(&key).is_none_or(|best| micros < best.micros) {
                 fastest.insert(key, Fastest { peer, micros });
             }
