@@ -28,6 +28,7 @@ mod kernels;
 pub mod measure;
 mod ops;
 mod problem;
+mod profile;
 pub mod sample;
 pub mod tuning;
 

@@ -5,7 +5,8 @@ use std::str::FromStr;
 use std::sync::Arc;
 
 use crate::error::{ensure, ensure_range, ensure_within};
-use crate::tuning::{AppleGpu, Profile};
+use crate::profile::Profile;
+use crate::tuning::AppleGpu;
 use crate::{Error, Result};
 
 /// The multiprocessors that default rules assume, since wgpu does not tell how many there are. It is

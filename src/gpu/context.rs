@@ -8,7 +8,7 @@ use std::task::{Poll, Waker};
 
 use super::kernel::MAX_IMMEDIATE_BYTES;
 use super::{Capabilities, Kernel, Options, metal, probe, scalar};
-use crate::tuning::{self, Profile};
+use crate::profile::{self, Profile};
 use crate::{Error, Result};
 
 /// A device, what it was found capable of, and its compiled kernels. Clones share them.
@@ -81,8 +81,8 @@ impl Context {
 
     /// This context, with plans that take their configurations from `profile` where it has them.
     ///
-    /// A profile of another device or of other kernels is left unused, and the log says why. So is
-    /// any profile if [`Options::sku`] asks for a SKU's rows.
+    /// A profile of another device is left unused, and the log says why. So is any profile if
+    /// [`Options::sku`] asks for a SKU's rows, and so is an entry whose shader has changed.
     #[must_use]
     pub fn with_profile(mut self, profile: Profile) -> Self {
         match profile.check(&self.device_key()) {
@@ -100,7 +100,7 @@ impl Context {
     pub fn device_key(&self) -> String {
         let Capabilities { backend, tier, limits, .. } = self.capabilities();
         let memory = limits.max_compute_workgroup_storage_size / 1024;
-        format!("{}_{backend}_{tier}_{memory}k", tuning::key(&self.shared.info.name))
+        format!("{}_{backend}_{tier}_{memory}k", profile::key(&self.shared.info.name))
     }
 
     /// The same device with no profile, and with compiled kernels of its own.

@@ -1,7 +1,8 @@
 //! Choosing an adapter and opening a device, for callers who have none of their own.
 
 use super::{Context, Tier};
-use crate::tuning::{AppleSku, Profile};
+use crate::profile::Profile;
+use crate::tuning::AppleSku;
 use crate::{Error, Result};
 
 /// How to make a [`Context`]. The default takes the best that the device offers.

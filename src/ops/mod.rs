@@ -1,11 +1,12 @@
 //! The operations. Each is planned once, bound once, and recorded as often as needed.
 
-mod attention;
+pub(crate) mod attention;
 mod cache;
 mod decoders;
 mod dequantize;
 mod launches;
 mod matvec;
+mod profile;
 mod quantize;
 mod rows;
 mod runs;

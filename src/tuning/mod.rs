@@ -15,14 +15,14 @@
 
 mod apple;
 mod config;
-mod profile;
 mod table;
 
 pub use apple::{AppleGpu, AppleSku};
 pub use config::{Choice, Config, Kernel, Knobs, Origin};
-pub(crate) use profile::key;
-pub use profile::{Entry, KERNEL_VERSION, Profile, ProfileError, Shape};
 pub use table::{
     HEAD_PAIRS, KV_BUCKET_STARTS, Pick, Row, Rule, baseline, kv_bucket, legal_ne, pick,
     query_bucket, query_domain, rows,
 };
+
+pub use crate::ops::attention::profile::{Entry, Shape};
+pub use crate::profile::{Profile, ProfileError};

@@ -8,10 +8,10 @@ use wgquant::tuning::{
 };
 use wgquant::{Attention, AttentionDesc, Capabilities, Context, Format, Options, wgpu};
 
-use crate::support::{device, logged};
+use crate::support::{device, logged, targets};
 
-fn fixture() -> String {
-    std::fs::read_to_string("tests/data/profiles/format-1.profile").unwrap()
+pub fn fixture(name: &str) -> String {
+    std::fs::read_to_string(format!("tests/data/profiles/{name}.profile")).unwrap()
 }
 
 fn parse(text: &str) -> Result<Profile, ProfileError> {
@@ -37,53 +37,157 @@ fn origin(context: &Context, keys: u32) -> Origin {
     Attention::choose(context.capabilities(), &desc(), keys, &Knobs::default()).unwrap().origin
 }
 
+/// The text of `profile` as if every shader had changed since it was measured.
+pub fn aged(profile: &Profile) -> String {
+    profile.to_string().replace("shader=s", "shader=s0")
+}
+
+/// Where the configuration of `desc` comes from in each KV bucket, and what choosing it logs.
+fn origins(
+    capabilities: &Capabilities,
+    profile: &Profile,
+    desc: &AttentionDesc,
+) -> ([Origin; 4], String) {
+    let mut capabilities = capabilities.clone();
+    capabilities.profile = Some(profile.clone().into());
+    let choose = |keys| Attention::choose(&capabilities, desc, keys, &Knobs::default()).unwrap();
+    logged(|| KV_BUCKET_STARTS.map(|keys| choose(keys).origin))
+}
+
 #[test]
-fn format_1_reads_and_prints_as_it_always_has() {
-    let profile = parse(&fixture()).unwrap();
+fn both_formats_read_as_a_default_and_its_exceptions() {
     let desc = AttentionDesc {
         v_format: Some(Format::F16),
         ..AttentionDesc::new(32, 8, 128, 1, Format::Q8_0)
     };
-    let entries =
-        [1023, 1024, 4096, u32::MAX].map(|keys| profile.get(&(&desc).into(), keys).to_string());
     let tuned = "kernel=vec q=1 heads=4 ne=8 value_ne=4 threads=128 tile=256 workgroups=528";
-    assert_eq!(entries, ["builtin", "untuned", tuned, tuned]);
-    assert_eq!(profile.to_string(), fixture());
+    for name in ["format-1", "format-2"] {
+        let profile = parse(&fixture(name)).unwrap();
+        let entries =
+            [1023, 1024, 4096, u32::MAX].map(|keys| profile.get(&(&desc).into(), keys).to_string());
+        assert_eq!(entries, ["builtin", "untuned", tuned, tuned]);
+        assert_eq!(profile.shapes().count(), 2);
+        assert_eq!(parse(&profile.to_string()), Ok(profile));
+    }
+}
+
+#[test]
+fn an_unknown_operation_is_written_back() {
+    let text = fixture("format-2");
+    let mut profile = parse(&text).unwrap();
+    assert_eq!(profile.to_string(), text);
+    for shape in profile.shapes() {
+        KV_BUCKET_STARTS.into_iter().for_each(|keys| profile.set(shape, keys, Entry::Untuned));
+    }
+    let attention = text.find("operation attention").unwrap()..text.find("operation conv").unwrap();
+    assert_eq!(profile.to_string(), text.replace(&text[attention], ""));
+}
+
+#[test]
+fn a_file_of_the_first_release_opens_whole_and_stale() {
+    let text = fixture("tuned-by-0.1.0");
+    let profile = parse(&text).unwrap();
+    let mut entries = Vec::new();
+    for shape in profile.shapes() {
+        entries.push(format!("shape {shape}"));
+        entries.extend([0, 1024].map(|keys| format!("keys {keys} {}", profile.get(&shape, keys))));
+    }
+    assert_eq!(entries, text.lines().skip(3).take_while(|line| *line != "end").collect::<Vec<_>>());
+
+    let rewritten = parse(&profile.to_string()).unwrap();
+    assert_eq!(rewritten, profile);
+    assert_eq!(rewritten.without_stale(&targets::nvidia()).shapes().count(), 0);
+    let desc = AttentionDesc::new(4, 1, 32, 5000, Format::F16);
+    let (origins, log) = origins(&targets::nvidia(), &rewritten, &desc);
+    assert_eq!(origins, [Origin::Default; 4]);
+    assert!(
+        log.lines().count() == 1 && log.contains("stale") && log.contains("tune again"),
+        "{log}"
+    );
+}
+
+#[test]
+fn an_entry_goes_stale_only_with_its_own_shader() {
+    let (before, desc) = (targets::nvidia(), AttentionDesc::new(16, 1, 64, 5000, Format::F16));
+    let (shape, mut profile) = (Shape::from(&desc), Profile::new("gpu"));
+    let [vec, matrix] = ["vec", "matrix"].map(|kernel| {
+        Entry::Tuned(config(&before, &desc, &format!("kernel={kernel} threads=64 tile=32")))
+    });
+    profile.set_measured(&before, shape, 0, vec).unwrap();
+    profile.set_measured(&before, shape, 1024, matrix).unwrap();
+    profile.set(shape, 4096, matrix);
+    let profile = parse(&profile.to_string()).unwrap();
+    let (used, unused) = (Origin::Profile, Origin::Default);
+    assert_eq!(origins(&before, &profile, &desc), ([used, used, used, unused], String::new()));
+
+    // Smaller matrices change the matrix kernel's shader, and leave the vec kernel's as it is.
+    let mut after = before.clone();
+    after.matrix_size = 8;
+    let (origins, log) = origins(&after, &profile, &desc);
+    assert_eq!(origins, [used, unused, used, unused]);
+    assert!(log.contains("stale"), "{log}");
+    let fresh = profile.without_stale(&after);
+    assert_eq!([0, 1024, 4096].map(|keys| fresh.get(&shape, keys)), [vec, Entry::Untuned, matrix]);
+}
+
+#[test]
+fn a_builtin_entry_describes_the_defaults_shader() {
+    let mut capabilities = Capabilities::portable(wgpu::Backend::Metal);
+    let (shape, mut profile) = (Shape::from(&desc()), Profile::new("gpu"));
+    // The default is what runs without the profile that the device has.
+    let other = config(&capabilities, &desc(), "threads=32 tile=8");
+    capabilities.profile = Some(profile_with("gpu", other).into());
+    profile.set_measured(&capabilities, shape, 2000, Entry::Builtin).unwrap();
+    capabilities.profile = None;
+    assert_eq!(profile.without_stale(&capabilities).get(&shape, 1024), Entry::Builtin);
+    capabilities.keeps_f16_subnormals = true;
+    assert_eq!(profile.without_stale(&capabilities).get(&shape, 1024), Entry::Untuned);
+}
+
+#[test]
+fn a_measured_entry_serves_any_call_of_its_shape_however_the_device_was_opened() {
+    let (mut capabilities, mut profile) = (targets::nvidia(), Profile::new("gpu"));
+    let tuned = Entry::Tuned(config(&capabilities, &desc(), "workgroups=70 mergers=4"));
+    profile.set_measured(&capabilities, (&desc()).into(), 0, tuned).unwrap();
+    (capabilities.workgroups_wait, capabilities.immediate_bytes) = (false, 0);
+    let call = AttentionDesc { sinks: true, softcap: 30.0, ..desc() };
+    assert_eq!(origins(&capabilities, &profile, &call).0[0], Origin::Profile);
 }
 
 #[test]
 fn an_entry_may_spell_out_that_it_has_no_mergers_but_only_once() {
-    let with = |knobs: &str| {
-        parse(&fixture().replace("workgroups=528", &format!("workgroups=528 {knobs}")))
-    };
-    assert_eq!(with("mergers=0").unwrap(), parse(&fixture()).unwrap());
+    let text = fixture("format-2");
+    let with =
+        |knobs: &str| parse(&text.replace("workgroups=528", &format!("workgroups=528 {knobs}")));
+    assert_eq!(with("mergers=0").unwrap(), parse(&text).unwrap());
     assert!(matches!(with("mergers=4 mergers=0"), Err(ProfileError::Damaged { .. })));
 }
 
 #[test]
 fn a_profile_survives_windows_and_spreadsheets() {
-    let clean = fixture();
-    let quoted: String =
-        clean.lines().map(|line| format!("\"{}\";;\r\n", line.replace(' ', "\";\""))).collect();
-    let saved = [
-        format!("\u{feff}{}", clean.replace('\n', "\r\n")),
-        clean.replace('\n', "\r"),
-        clean.replace(' ', ",").replace('\n', ",,\n,,,\n"),
-        clean.replace(' ', "\t").to_uppercase(),
-        format!("# my GPU\n{}", clean.trim_end()),
-        quoted,
-    ];
-    for text in saved {
-        assert_eq!(parse(&text), parse(&clean), "{text:?}");
+    for clean in ["format-1", "format-2"].map(fixture) {
+        let quoted: String =
+            clean.lines().map(|line| format!("\"{}\";;\r\n", line.replace(' ', "\";\""))).collect();
+        let saved = [
+            format!("\u{feff}{}", clean.replace('\n', "\r\n")),
+            clean.replace('\n', "\r"),
+            clean.replace(' ', ",").replace('\n', ",,\n,,,\n"),
+            clean.replace(' ', "\t").to_uppercase(),
+            format!("# my GPU\n{}", clean.trim_end()),
+            quoted,
+        ];
+        for text in saved {
+            assert_eq!(parse(&text), parse(&clean), "{text:?}");
+        }
+        let utf16: Vec<u8> = clean.encode_utf16().flat_map(u16::to_le_bytes).collect();
+        assert_eq!(Profile::parse(&utf16), Err(ProfileError::NotUtf8));
     }
-    let utf16: Vec<u8> = clean.encode_utf16().flat_map(u16::to_le_bytes).collect();
-    assert_eq!(Profile::parse(&utf16), Err(ProfileError::NotUtf8));
 }
 
 #[test]
 fn damage_is_refused_with_its_cause() {
-    let cases = [
-        ("profile 1", "profile 2", "it has format 2"),
+    let format_1 = [
+        ("profile 1", "profile 3", "it has format 3"),
         ("wgquant-profile 1\n", "", "line 1: a profile starts with"),
         ("end\n", "", "line 9: the text stops before `end`"),
         ("end\n", "end\nend\n", "line 11: there is text after"),
@@ -96,13 +200,30 @@ fn damage_is_refused_with_its_cause() {
         ("dk=576", "dk=-1", "line 4: `dk` is no whole number"),
         ("kernels v0123456789abcdef\n", "", "no line names the kernel version"),
     ];
-    for (from, to, cause) in cases {
-        let message = parse(&fixture().replace(from, to)).unwrap_err().to_string();
-        assert!(message.contains(cause), "{message}");
+    let format_2 = [
+        ("operation attention\n", "", "line 3: `shape` comes before any `operation`"),
+        ("shape channels=3 window=5x5\n", "", "line 11: `bucket` comes before any `shape`"),
+        ("operation attention", "kernels v1", "line 3: expected `device NAME`, `operation NAME`"),
+        ("bucket 1024", "bucket 1000", "line 9: `bucket` takes 0, 1024, 4096, 16384 or all"),
+        ("bucket 90", "bucket many", "line 14: `bucket` takes a whole number or all"),
+        ("bucket 90", "bucket 7", "line 14: this entry is given twice"),
+        ("0 builtin", "0", "line 8: the entry is empty"),
+        (" tile=256", "", "line 7: an entry must set every knob"),
+        ("dk=576", "dk=-1", "line 4: `dk` is no whole number"),
+        ("convolution", "\u{1b}[2J", "line 10: \"\\u{1b}[2j\" is not printable"),
+        ("5x5", "\u{202e}", "line 11: \"window=\\u{202e}\" is not printable"),
+        ("unrolled", "\u{9b}", "line 13: \"\\u{9b}\" is not printable"),
+    ];
+    for (text, cases) in
+        [(fixture("format-1"), &format_1[..]), (fixture("format-2"), &format_2[..])]
+    {
+        for (from, to, cause) in cases {
+            let message = parse(&text.replace(from, to)).unwrap_err().to_string();
+            assert!(message.contains(cause), "{message}");
+        }
+        assert!((0..text.trim_end().len()).all(|len| parse(&text[..len]).is_err()));
     }
     assert_eq!(Profile::parse(&vec![b'\n'; Profile::MAX_BYTES + 1]), Err(ProfileError::TooLarge));
-    let text = fixture();
-    assert!((0..text.trim_end().len()).all(|len| parse(&text[..len]).is_err()));
 }
 
 #[test]
@@ -110,6 +231,7 @@ fn a_mutated_profile_is_refused_or_gives_only_legal_plans() {
     let mut rng = fastrand::Rng::with_seed(5);
     let mut capabilities = Capabilities::portable(wgpu::Backend::Vulkan);
     let clean = profile_with("gpu", config(&capabilities, &desc(), "")).to_string();
+    let clean = clean.replace("end", "operation other\nshape n=1\nbucket 2 x=3 shader=s4\nend");
     let mut read = 0;
     for _ in 0..20_000 {
         let mut bytes = clean.clone().into_bytes();
@@ -126,6 +248,7 @@ fn a_mutated_profile_is_refused_or_gives_only_legal_plans() {
             Err(error) => assert!(!error.to_string().contains(char::is_control), "{error:?}"),
             Ok(profile) => {
                 read += 1;
+                assert!(!profile.to_string().contains(|c: char| c.is_control() && c != '\n'));
                 assert_eq!(parse(&profile.to_string()).as_ref(), Ok(&profile));
                 capabilities.profile = Some(profile.into());
                 let choose =
@@ -140,7 +263,7 @@ fn a_mutated_profile_is_refused_or_gives_only_legal_plans() {
 
 #[test]
 fn an_entry_whose_mergers_cannot_run_keeps_its_other_knobs() {
-    let mut capabilities = crate::support::targets::nvidia();
+    let mut capabilities = targets::nvidia();
     let tuned = config(&capabilities, &desc(), "workgroups=70 mergers=4");
     capabilities.profile = Some(profile_with("gpu", tuned).into());
     for (waits, mergers) in [(true, 4), (false, 0)] {
@@ -175,7 +298,7 @@ fn a_profile_that_does_not_fit_is_left_unused_and_logged() {
     let edited = |from: &str, to: &str| parse(&good.to_string().replace(from, to)).unwrap();
     let cases = [
         (edited("_portable_", "_subgroups_"), "_subgroups_16k, and this is"),
-        (edited("kernels v", "kernels w"), "tune again"),
+        (edited("workgroups=7", "workgroups=7 shader=s0"), "tune again"),
         (edited("kernel=vec", "kernel=matrix"), "needs matrices"),
         (edited("workgroups=7", "workgroups=0"), "workgroups is 0"),
     ];
@@ -236,6 +359,8 @@ fn the_tuner_gives_a_profile_that_plans_follow() {
     assert_eq!((cell.from_keys, profile.get(&shape, 0)), (0, cell.entry));
     assert_eq!(profile.get(&shape, 1024), earlier.get(&shape, 1024));
     assert!(cell.times.iter().all(|time| time.tuned_micros > 0.0));
+    let stale = parse(&aged(&profile)).unwrap().without_stale(context.capabilities());
+    assert_eq!(stale, earlier);
     let context = context.with_profile(parse(&profile.to_string()).unwrap());
     let choice =
         Attention::choose(context.capabilities(), &desc(), 100, &Knobs::default()).unwrap();
@@ -245,4 +370,20 @@ fn the_tuner_gives_a_profile_that_plans_follow() {
         }
         entry => assert_eq!((entry, choice.config), (Entry::Builtin, cell.default)),
     }
+}
+
+#[test]
+fn a_resumed_sweep_takes_up_stale_shapes_and_skips_fresh_ones() {
+    let (context, shape) = (device::portable(), Shape::from(&desc()));
+    let mut profile = Profile::new(&context.device_key());
+    profile.set_measured(context.capabilities(), shape, 0, Entry::Builtin).unwrap();
+    let budget = Duration::from_secs(1);
+    let options = TuneOptions { budget, keys: 100, resume: true, ..TuneOptions::default() };
+    let taken_up = |text: String| {
+        let context = context.clone().with_profile(parse(&text).unwrap());
+        let mut told = false;
+        pollster::block_on(tune(&context, &[shape], &options, |_| told = true)).unwrap();
+        told
+    };
+    assert_eq!([profile.to_string(), aged(&profile)].map(taken_up), [false, true]);
 }

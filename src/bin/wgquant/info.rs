@@ -2,8 +2,8 @@
 
 use std::io;
 
-use wgquant::tuning::AppleGpu;
-use wgquant::{Context, wgpu};
+use wgquant::tuning::{AppleGpu, KV_BUCKET_STARTS};
+use wgquant::{Capabilities, Context, wgpu};
 
 use crate::gpu_args::GpuArgs;
 
@@ -29,9 +29,23 @@ pub fn run(args: &Args) -> anyhow::Result<()> {
     field("subgroup width", capabilities.subgroup_width)?;
     field("matrix size", capabilities.matrix_size)?;
     field("workgroups wait", if capabilities.workgroups_wait { "yes" } else { "no" })?;
-    let shapes = capabilities.profile.as_ref().map(|profile| profile.shapes().count());
-    field("profile", shapes.map_or("none".to_owned(), |count| format!("{count} shapes")))?;
+    field("profile", profile(capabilities))?;
     Ok(describe(capabilities.apple, context.device().features(), &capabilities.limits)?)
+}
+
+/// How many shapes the profile has, and how many of them need tuning again.
+fn profile(capabilities: &Capabilities) -> String {
+    let Some(profile) = &capabilities.profile else {
+        return "none".to_owned();
+    };
+    let fresh = profile.without_stale(capabilities);
+    let stale = profile.shapes().filter(|shape| {
+        KV_BUCKET_STARTS.into_iter().any(|keys| fresh.get(shape, keys) != profile.get(shape, keys))
+    });
+    match (profile.shapes().count(), stale.count()) {
+        (shapes, 0) => format!("{shapes} shapes"),
+        (shapes, stale) => format!("{shapes} shapes, {stale} with stale entries"),
+    }
 }
 
 /// Prints the features and limits that bear on compute kernels.

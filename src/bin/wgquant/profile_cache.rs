@@ -45,7 +45,10 @@ impl ProfileCache {
     /// Updates take turns, also between processes.
     ///
     /// A file of a newer format is left alone. Any other unusable one is moved aside, as `.old`.
-    pub fn update(&self, change: impl FnOnce(&mut Profile)) -> Result<Profile> {
+    pub fn update(
+        &self,
+        change: impl FnOnce(&mut Profile) -> wgquant::Result<()>,
+    ) -> Result<Profile> {
         let _lock = self.lock()?;
         let saved = match self.read() {
             Ok(saved) => saved,
@@ -64,7 +67,7 @@ impl ProfileCache {
             },
         };
         let mut profile = saved.unwrap_or_else(|| Profile::new(&self.device));
-        change(&mut profile);
+        change(&mut profile)?;
         let mut output = Output::create(&self.path, &[])?;
         output.write_all(profile.to_string().as_bytes())?;
         output.commit()?;
@@ -91,7 +94,7 @@ mod tests {
     use std::sync::Barrier;
 
     use wgquant::tuning::{Entry, Shape};
-    use wgquant::{AttentionDesc, Format};
+    use wgquant::{AttentionDesc, Capabilities, Format, wgpu};
 
     use super::*;
 
@@ -100,10 +103,13 @@ mod tests {
         let (folder, start) = (tempfile::tempdir().unwrap(), Barrier::new(8));
         let path = folder.path().join("wgquant/device.profile");
         let cache = ProfileCache { path, device: "device".to_owned() };
+        let device = Capabilities::portable(wgpu::Backend::Vulkan);
         let save = |heads| {
             let shape = Shape::from(&AttentionDesc::new(heads, 1, 32, 1, Format::F16));
             start.wait();
-            cache.update(|profile| profile.set(shape, 0, Entry::Builtin)).unwrap();
+            cache
+                .update(|profile| profile.set_measured(&device, shape, 0, Entry::Builtin))
+                .unwrap();
         };
         std::thread::scope(|scope| {
             for heads in 1..=8 {

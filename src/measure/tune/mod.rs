@@ -27,7 +27,7 @@ pub struct TuneOptions {
     pub keys: u32,
     /// Where the search starts, in place of the defaults and the profile. Rules fill in the rest.
     pub start: Knobs,
-    /// Whether to skip the shapes that the context's profile has already.
+    /// Whether to skip the shapes that the context's profile has already. Stale entries do not count.
     pub resume: bool,
 }
 
@@ -119,7 +119,8 @@ pub async fn tune(
     }
     let known = context.capabilities().profile.as_deref().cloned();
     let mut profile = known.unwrap_or_else(|| Profile::new(&context.device_key()));
-    let queue = queue(shapes, &profile, options);
+    let fresh = options.resume.then(|| profile.without_stale(context.capabilities()));
+    let queue = queue(shapes, fresh.as_ref().unwrap_or(&profile), options);
     for (done, shape) in queue.iter().enumerate() {
         let left = options.budget.saturating_sub(began.elapsed());
         if left.is_zero() || (done > 0 && left < LEAST_SHARE.min(options.budget) / 2) {
@@ -134,7 +135,9 @@ pub async fn tune(
         let searching =
             |kernels| progress(Progress::Searching { shape, kernels, elapsed: began.elapsed() });
         let cells = search::search(&mut Device::new(context, shape)?, &task, searching).await?;
-        cells.iter().for_each(|cell| profile.set(*shape, cell.from_keys, cell.entry));
+        for cell in &cells {
+            profile.set_measured(context.capabilities(), *shape, cell.from_keys, cell.entry)?;
+        }
         progress(Progress::Tuned { shape, cells: &cells });
     }
     Ok(profile)

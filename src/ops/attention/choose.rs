@@ -1,11 +1,10 @@
 //! Where a configuration comes from: the caller, a profile, the Apple table, or rules.
 
+use super::profile::{Entry, Shape, is_stale};
 use super::{joined, matrix, shader, vec};
 use crate::error::ensure_range;
 use crate::gpu::MULTIPROCESSORS;
-use crate::tuning::{
-    self, Choice, Config, Entry, KV_BUCKET_STARTS, Kernel, Knobs, Origin, Pick, Shape,
-};
+use crate::tuning::{self, Choice, Config, KV_BUCKET_STARTS, Kernel, Knobs, Origin, Pick};
 use crate::{AttentionDesc, Capabilities, PlanOptions, Result};
 
 /// Below this many keys, a split is about one tile.
@@ -68,25 +67,25 @@ pub(super) fn choose(
     }
 }
 
-/// The profile's configuration, if it has one that can run here.
+/// The profile's configuration, if it has one that can run here and is not stale.
 fn tuned(capabilities: &Capabilities, desc: &AttentionDesc, keys: u32) -> Option<Config> {
-    let Entry::Tuned(config) = capabilities.profile.as_ref()?.get(&desc.into(), keys) else {
+    let (profile, shape) = (capabilities.profile.as_ref()?, Shape::from(desc));
+    let Entry::Tuned(entry) = profile.get(&shape, keys) else {
         return None;
     };
     // A profile's shapes do not tell apart all that rules out mergers.
-    let mergers = joined::check(capabilities, desc, &config).map_or(0, |()| config.mergers);
-    let config = Config { mergers, ..config };
-    let unused = |error: &_| log::warn!("the profile's entry {config} is left unused: {error}");
-    shader::check(capabilities, desc, &config).inspect_err(unused).ok().map(|()| config)
-}
-
-impl From<&AttentionDesc> for Shape {
-    fn from(desc: &AttentionDesc) -> Self {
-        let &AttentionDesc {
-            k_format, v_format, dk, dv, heads, kv_heads, queries, sequences, ..
-        } = desc;
-        Self { k_format, v_format, dk, dv, heads, kv_heads, queries, sequences }
-    }
+    let mergers = joined::check(capabilities, desc, &entry).map_or(0, |()| entry.mergers);
+    let config = Config { mergers, ..entry };
+    let warning = match shader::check(capabilities, desc, &config) {
+        Err(error) => format!("the profile's entry {config} is left unused: {error}"),
+        Ok(()) if is_stale(profile, capabilities, &shape, keys, &entry) => {
+            "the profile's stale entries are left unused: their shaders have changed; tune again"
+                .into()
+        }
+        Ok(()) => return Some(config),
+    };
+    profile.warn_once(warning);
+    None
 }
 
 /// The first configuration that agrees with `knobs` and fits the device, in the kernels' order of preference.

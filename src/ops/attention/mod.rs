@@ -8,6 +8,7 @@ mod joined;
 mod matrix;
 pub(super) mod merge;
 mod params;
+pub(crate) mod profile;
 mod record;
 mod scratch;
 mod shader;

@@ -9,6 +9,7 @@ use wgquant::tuning::{Entry, Profile, Shape};
 use wgquant::{Attention, AttentionDesc, Format};
 
 use super::{fails, succeeds, wgquant};
+use crate::profiles::{aged, fixture};
 use crate::support::device;
 use crate::support::gguf::{Writer, array, string, ty};
 
@@ -40,13 +41,17 @@ fn saved() -> Profile {
     let (context, desc) = (device::portable(), AttentionDesc::new(4, 4, 64, 1, Format::F16));
     let choice = Attention::choose(context.capabilities(), &desc, 0, &"q=1 ne=4".parse().unwrap());
     let mut profile = Profile::new(&context.device_key());
-    profile.set(Shape::from(&desc), 1024, Entry::Tuned(choice.unwrap().config));
+    let entry = Entry::Tuned(choice.unwrap().config);
+    profile.set_measured(context.capabilities(), Shape::from(&desc), 1024, entry).unwrap();
     profile
 }
 
 #[test]
-fn a_models_shape_is_added_to_the_profile() {
-    let cache = Cache::holding(&saved().to_string());
+fn a_models_shape_is_added_to_a_profile_of_the_first_release() {
+    let released = fixture("tuned-by-0.1.0");
+    let measured_on = Profile::parse(released.as_bytes()).unwrap().device().to_owned();
+    let released = released.replace(&measured_on, &device::portable().device_key());
+    let cache = Cache::holding(&released);
     let model = cache.folder.path().join("model.gguf");
     let kv_heads = array(ty::I32, 3, bytemuck::cast_slice(&[1, 0, 1]));
     let writer = Writer::default()
@@ -73,19 +78,30 @@ fn a_models_shape_is_added_to_the_profile() {
 
     let shape = Shape::from(&AttentionDesc::new(2, 1, 32, 1, Format::Q8_0));
     let mut profile = Profile::parse(&fs::read(&cache.file).unwrap()).unwrap();
-    assert_ne!(profile.get(&shape, 0), Entry::Untuned);
+    let fresh = profile.without_stale(device::portable().capabilities());
+    assert_eq!(fresh.shapes().collect::<Vec<_>>(), [shape]);
     profile.set(shape, 0, Entry::Untuned);
-    assert_eq!(profile, saved());
+    assert_eq!(profile, Profile::parse(released.as_bytes()).unwrap());
+    assert!(succeeds(&mut cache.command("info")).contains("3 shapes, 2 with stale entries"));
 }
 
 #[test]
 fn commands_use_and_print_the_saved_profile() {
     let cache = Cache::holding(&saved().to_string().replace('\n', "\r\n"));
-    assert!(succeeds(&mut cache.command("info")).contains("1 shapes"));
+    assert!(succeeds(&mut cache.command("info")).contains("1 shapes\n"));
     assert!(!succeeds(&mut cache.command("info --sku m1")).contains("1 shapes"));
     assert_eq!(succeeds(&mut cache.command("tune --show")), saved().to_string());
     let rows = succeeds(&mut cache.command("tune --export --sku m2_pro"));
     assert_eq!(rows, "device,dtype,dk,dv,kv_bucket,query_bucket,q,ne\nm2_pro,f16,64,64,1,0,1,4\n");
+}
+
+#[test]
+fn stale_entries_are_shown_but_not_exported() {
+    let cache = Cache::holding(&aged(&saved()));
+    assert_eq!(succeeds(&mut cache.command("tune --show")), aged(&saved()));
+    let output = cache.command("tune --export --sku m2_pro").output().unwrap();
+    assert_eq!(output.stdout, b"device,dtype,dk,dv,kv_bucket,query_bucket,q,ne\n");
+    assert!(String::from_utf8_lossy(&output.stderr).contains("stale entries are left out"));
 }
 
 #[test]
@@ -104,9 +120,9 @@ fn a_damaged_profile_is_reported_and_never_lost() {
 
 #[test]
 fn a_profile_of_a_newer_format_is_left_alone() {
-    let newer = "wgquant-profile 2\nanything at all\n";
+    let newer = "wgquant-profile 3\nanything at all\n";
     let cache = Cache::holding(newer);
-    assert!(fails(&mut cache.command("tune --heads 2 --dk 32")).contains("it has format 2"));
+    assert!(fails(&mut cache.command("tune --heads 2 --dk 32")).contains("it has format 3"));
     assert_eq!(fs::read_to_string(&cache.file).unwrap(), newer);
 }
 

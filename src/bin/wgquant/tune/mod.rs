@@ -64,7 +64,11 @@ pub fn run(args: &Args) -> Result<()> {
     if args.show {
         write!(io::stdout(), "{profile}")?;
     } else if args.export {
-        let rows = profile.rows(context.capabilities().apple);
+        let fresh = profile.without_stale(context.capabilities());
+        if fresh != profile {
+            log::warn!("the profile's stale entries are left out; tune again");
+        }
+        let rows = fresh.rows(context.capabilities().apple);
         if rows.is_empty() {
             log::warn!("the profile has nothing that the table can express");
         }
@@ -85,7 +89,7 @@ fn tune(
     let began = Instant::now();
     if let Some(cache) = cache {
         // This also finds a file that cannot be written before any time is spent.
-        context = context.with_profile(cache.update(|_| {})?);
+        context = context.with_profile(cache.update(|_| Ok(()))?);
     }
     writeln!(report, "Tuning {}", context.device_key())?;
     let style = ProgressStyle::with_template("{wide_bar} {elapsed} {msg}")?;
@@ -101,7 +105,14 @@ fn tune(
             Progress::Tuned { shape, cells } => {
                 measured += cells.len();
                 let add = |profile: &mut Profile| {
-                    cells.iter().for_each(|cell| profile.set(*shape, cell.from_keys, cell.entry));
+                    cells.iter().try_for_each(|cell| {
+                        profile.set_measured(
+                            context.capabilities(),
+                            *shape,
+                            cell.from_keys,
+                            cell.entry,
+                        )
+                    })
                 };
                 let step = bar.suspend(|| {
                     cache.map(|cache| cache.update(add)).transpose()?;
@@ -114,7 +125,8 @@ fn tune(
     bar.finish_and_clear();
     let profile = outcome.and(Ok(profile?))?;
 
-    let known = shapes.iter().filter(|shape| profile.shapes().any(|known| known == *shape)).count();
+    let fresh: Vec<_> = profile.without_stale(context.capabilities()).shapes().collect();
+    let known = shapes.iter().filter(|shape| fresh.contains(shape)).count();
     let (all, seconds) = (shapes.len(), began.elapsed().as_secs_f64());
     ensure!(
         measured > 0 || (options.resume && known == all),

@@ -2,10 +2,13 @@
 
 use std::collections::BTreeMap;
 
-use super::{Entry, Profile, Shape, commonest};
+use super::entry::Entry;
+use super::shape::Shape;
 use crate::Format;
+use crate::profile::{Profile, commonest};
 use crate::tuning::{
-    AppleGpu, HEAD_PAIRS, KV_BUCKET_STARTS, Kernel, Row, legal_ne, pick, query_bucket, query_domain,
+    AppleGpu, HEAD_PAIRS, KV_BUCKET_STARTS, Kernel, Knobs, Row, legal_ne, pick, query_bucket,
+    query_domain,
 };
 
 /// A query count for each of the table's query buckets.
@@ -40,22 +43,27 @@ impl Profile {
     /// a whole domain is measured, and exact rows elsewhere.
     ///
     /// What the table cannot say is left out: other knobs, short caches, mixed formats, untabled
-    /// head pairs, the matrix kernel, and values of NE that ggml lacks.
+    /// head pairs, the matrix kernel, and values of NE that ggml lacks. Stale entries count, unless
+    /// [`Profile::without_stale`] has dropped them.
     pub fn rows(&self, gpu: AppleGpu) -> Vec<Row> {
-        let tabled = |shape: &&Shape| {
+        let tabled = |shape: &Shape| {
             HEAD_PAIRS.contains(&(shape.dk, shape.dv))
                 && shape.v_format.is_none_or(|format| format == shape.k_format)
         };
         // The table knows no head counts. Where shapes compete for a row, the grid's come last and win.
-        let grid = Shape::grid();
         let mut domains = BTreeMap::<_, BTreeMap<_, _>>::new();
-        for shape in self.shapes().filter(tabled).chain(&grid) {
-            let &Shape { k_format, dk, dv, queries, .. } = shape;
+        for shape in self.shapes().filter(tabled).chain(Shape::grid()) {
+            let Shape { k_format, dk, dv, queries, .. } = shape;
             for (bucket, keys) in (0..).zip(KV_BUCKET_STARTS).skip(1) {
                 let builtin = pick(gpu, k_format, dk, dv, keys, queries);
-                let (q, ne) = match self.get(shape, keys) {
+                let (q, ne) = match self.get(&shape, keys) {
                     Entry::Builtin if gpu.is_apple() => (builtin.q, builtin.ne),
-                    Entry::Tuned(config) if config.kernel == Kernel::Vec => (config.q, config.ne),
+                    Entry::Tuned(config) => match Knobs::from(config) {
+                        Knobs { kernel: Some(Kernel::Vec), q: Some(q), ne: Some(ne), .. } => {
+                            (q, ne)
+                        }
+                        _ => continue,
+                    },
                     _ => continue,
                 };
                 if legal_ne(dk, dv).contains(&ne) {

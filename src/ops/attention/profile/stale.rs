@@ -1,0 +1,37 @@
+//! Whether a configuration still compiles to the shader that was measured.
+
+use super::entry::SCHEMA;
+use super::shape::Shape;
+use crate::profile::{Fingerprint, Profile};
+use crate::tuning::Config;
+use crate::{Attention, Capabilities, Result};
+
+/// Whether the entry of the KV bucket that holds `keys` was measured with another shader than `config`'s.
+pub(crate) fn is_stale(
+    profile: &Profile,
+    capabilities: &Capabilities,
+    shape: &Shape,
+    keys: u32,
+    config: &Config,
+) -> bool {
+    let measured = profile.record(&SCHEMA, &shape.to_string(), keys).shader;
+    measured.is_some() && measured != fingerprint(capabilities, shape, keys, config).ok()
+}
+
+/// The fingerprint of the shader that the tuner times for `config`, in the KV bucket that holds `keys`.
+pub(super) fn fingerprint(
+    capabilities: &Capabilities,
+    shape: &Shape,
+    keys: u32,
+    config: &Config,
+) -> Result<Fingerprint> {
+    // These depend on how a program opened the device, and one profile serves every such program.
+    let capabilities = Capabilities {
+        workgroups_wait: true,
+        takes_spirv: true,
+        immediate_bytes: u32::MAX,
+        ..capabilities.clone()
+    };
+    let wgsl = Attention::wgsl(&capabilities, &shape.desc(SCHEMA.bucket_start(keys)), config)?;
+    Ok(Fingerprint::of(&wgsl))
+}
