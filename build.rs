@@ -1,40 +1,31 @@
-//! Derives the version of the attention kernels from their source, so that profiles go stale by themselves.
+//! Lists the files under `wgsl/`, so that the library can embed them all.
 
 use std::path::Path;
-use std::{fs, io};
-
-/// What attention shaders are assembled from, and the rules that shape and dispatch them.
-const SOURCES: [&str; 6] = [
-    "src/ops/attention",
-    "wgsl/attention",
-    "wgsl/codebooks",
-    "wgsl/common",
-    "wgsl/formats",
-    "wgsl/sources",
-];
+use std::{env, fs, io};
 
 fn main() -> io::Result<()> {
-    let mut hash = 0xcbf2_9ce4_8422_2325;
-    for folder in SOURCES {
-        println!("cargo::rerun-if-changed={folder}");
-        hash = add(hash, Path::new(folder))?;
-    }
-    // The letter keeps a spreadsheet from taking it for a number.
-    println!("cargo::rustc-env=WGQUANT_KERNEL_VERSION=v{hash:016x}");
-    Ok(())
+    println!("cargo::rerun-if-changed=wgsl");
+    let mut names = Vec::new();
+    list(Path::new("wgsl"), "", &mut names)?;
+    names.sort();
+    let entry = |name| {
+        format!(r#"("{name}", include_str!(concat!(env!("CARGO_MANIFEST_DIR"), "/wgsl/{name}"))),"#)
+    };
+    let table = format!("&[{}]", String::from_iter(names.iter().map(entry)));
+    let folder = env::var_os("OUT_DIR").expect("Cargo sets this for a build script");
+    fs::write(Path::new(&folder).join("wgsl_files.rs"), table)
 }
 
-/// Continues an FNV-1a hash over a file, or over a folder's files in order. Line ends do not count.
-fn add(hash: u64, path: &Path) -> io::Result<u64> {
-    if path.is_dir() {
-        let entries = fs::read_dir(path)?.map(|entry| Ok(entry?.path()));
-        let mut paths = entries.collect::<io::Result<Vec<_>>>()?;
-        paths.retain(|path| {
-            path.extension().is_some_and(|e| e == "rs" || e == "wgsl") || path.is_dir()
-        });
-        paths.sort();
-        return paths.iter().try_fold(hash, |hash, path| add(hash, path));
+/// Adds the shaders in `folder`, at any depth, with `prefix` ahead of their names.
+fn list(folder: &Path, prefix: &str, names: &mut Vec<String>) -> io::Result<()> {
+    for entry in fs::read_dir(folder)? {
+        let entry = entry?;
+        let name = format!("{prefix}{}", entry.file_name().display());
+        if entry.path().is_dir() {
+            list(&entry.path(), &format!("{name}/"), names)?;
+        } else if name.ends_with(".wgsl") {
+            names.push(name);
+        }
     }
-    let bytes = fs::read(path)?.into_iter().filter(|byte| *byte != b'\r');
-    Ok(bytes.fold(hash, |hash, byte| (hash ^ u64::from(byte)).wrapping_mul(0x100_0000_01b3)))
+    Ok(())
 }

@@ -18,10 +18,14 @@
 #[doc = include_str!("../README.md")]
 struct Readme;
 
+mod apple;
+mod capabilities;
+mod case;
 mod compare;
 pub mod cpu;
 mod error;
 mod format;
+mod format_checks;
 pub mod gguf;
 mod gpu;
 mod kernels;
@@ -30,16 +34,20 @@ mod ops;
 mod problem;
 mod profile;
 pub mod sample;
+mod shader;
+mod targets;
 pub mod tuning;
 
+pub use capabilities::{Capabilities, Tier};
+pub use case::{AttentionCase, CaseError};
 pub use compare::{Comparison, Difference, compare};
 pub use error::{Error, Result};
 pub use format::Format;
-pub use gpu::{Capabilities, Context, Options, Region, Tier};
+pub use gpu::{Context, Options, Region};
 pub use kernels::{KernelSource, kernels};
 pub use ops::*;
 pub use problem::{
-    AttentionCase, AttentionData, AttentionDesc, AttentionOutput, CaseError, EMPTY_LOG_SUM_EXP,
-    MaskDesc, Paging, Strides, Visibility,
+    AttentionData, AttentionDesc, AttentionOutput, EMPTY_LOG_SUM_EXP, MaskDesc, Paging, Strides,
+    Visibility,
 };
 pub use {half, wgpu};

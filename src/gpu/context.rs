@@ -2,14 +2,13 @@
 
 use std::collections::HashMap;
 use std::fmt;
-use std::pin::pin;
 use std::sync::{Arc, Mutex};
-use std::task::{Poll, Waker};
 
-use super::kernel::MAX_IMMEDIATE_BYTES;
-use super::{Capabilities, Kernel, Options, metal, probe, scalar};
+use super::digits;
+use super::errors::{catch, filled_buffer};
+use super::kernel::Kernel;
 use crate::profile::{self, Profile};
-use crate::{Error, Result};
+use crate::{Capabilities, Result};
 
 /// A device, what it was found capable of, and its compiled kernels. Clones share them.
 ///
@@ -29,60 +28,35 @@ pub(super) struct Shared {
     named_sku: bool,
     /// Compiled kernels, by their source.
     pub kernels: Mutex<HashMap<String, Kernel>>,
-    /// The table that recorded scalars index.
+    /// The table that the digits of recorded numbers index.
     pub integers: wgpu::Buffer,
 }
 
 impl Context {
-    /// Joins the caller's own device, and probes it.
-    ///
-    /// Kernels use the features that the device was created with (see [`Tier::features`];
-    /// `IMMEDIATES` makes dispatches quicker) and stay within its limits.
-    /// Its error and device-lost callbacks are left alone.
-    ///
-    /// [`Tier::features`]: crate::Tier::features
+    /// A context that has compiled nothing, and takes `capabilities` on trust.
     #[cfg_attr(target_family = "wasm", allow(clippy::arc_with_non_send_sync))]
-    pub async fn new(
-        adapter: &wgpu::Adapter,
+    pub(super) fn unprobed(
         device: &wgpu::Device,
         queue: &wgpu::Queue,
-        options: &Options,
+        info: wgpu::AdapterInfo,
+        capabilities: Capabilities,
+        named_sku: bool,
     ) -> Result<Self> {
-        let info = adapter.get_info();
-        let capabilities = Capabilities {
-            software: info.device_type == wgpu::DeviceType::Cpu,
-            apple: options.sku.map_or_else(|| metal::identify(adapter), Into::into),
-            immediate_bytes: if options.extras(&info, device.features()).is_empty() {
-                0
-            } else {
-                device.limits().max_immediate_size.min(MAX_IMMEDIATE_BYTES)
-            },
-            workgroups_wait: options.allows_waiting(&info),
-            takes_spirv: info.backend == wgpu::Backend::Vulkan
-                && device.features().contains(wgpu::Features::PASSTHROUGH_SHADERS),
-            limits: device.limits(),
-            ..Capabilities::portable(info.backend)
-        };
         let shared = Shared {
-            integers: catch(device, || scalar::table(device))??,
+            integers: catch(device, || digits::table(device))??,
             device: device.clone(),
             queue: queue.clone(),
             info,
-            named_sku: options.sku.is_some(),
+            named_sku,
             kernels: Mutex::default(),
         };
-        let mut context = Self { shared: Arc::new(shared), capabilities: Arc::new(capabilities) };
-        // The driver whose submit blocks also compiles only between submissions.
-        context.ready_to_submit().await?;
-        let offered = options.highest_tier(adapter, device.features());
-        context.capabilities = Arc::new(probe::capabilities(&context, adapter, offered).await?);
-        Ok(options.profile.iter().cloned().fold(context, Self::with_profile))
+        Ok(Self { shared: Arc::new(shared), capabilities: Arc::new(capabilities) })
     }
 
     /// This context, with plans that take their configurations from `profile` where it has them.
     ///
     /// A profile of another device is left unused, and the log says why. So is any profile if
-    /// [`Options::sku`] asks for a SKU's rows, and so is an entry whose shader has changed.
+    /// [`Options::sku`](crate::Options::sku) asks for a SKU's rows, and so is an entry whose shader has changed.
     #[must_use]
     pub fn with_profile(mut self, profile: Profile) -> Self {
         match profile.check(&self.device_key()) {
@@ -151,48 +125,6 @@ impl Context {
             let made = work();
             filled_buffer(self.device(), &[0; 4], wgpu::BufferUsages::MAP_WRITE).map(|_| made)
         })?
-    }
-}
-
-/// A buffer that holds `contents`, a whole number of words. wgpu's own helper panics on a lost device.
-pub(super) fn filled_buffer(
-    device: &wgpu::Device,
-    contents: &[u8],
-    usage: wgpu::BufferUsages,
-) -> Result<wgpu::Buffer> {
-    let buffer = device.create_buffer(&wgpu::BufferDescriptor {
-        label: Some("wgquant constants"),
-        size: contents.len() as u64,
-        usage,
-        mapped_at_creation: true,
-    });
-    let lost = |_| Error::DeviceLost("the device is lost".to_owned());
-    buffer.get_mapped_range_mut(..).map_err(lost)?.copy_from_slice(contents);
-    buffer.unmap();
-    Ok(buffer)
-}
-
-fn catch<T>(device: &wgpu::Device, work: impl FnOnce() -> T) -> Result<T> {
-    use wgpu::ErrorFilter::{Internal, OutOfMemory, Validation};
-    if cfg!(target_family = "wasm") {
-        // A browser answers a scope only later. Its errors go to the device's own handler, and
-        // the receipt of `Context::run` shows that work was dropped.
-        return Ok(work());
-    }
-    let scopes = [Validation, Internal, OutOfMemory].map(|filter| device.push_error_scope(filter));
-    let value = work();
-    let mut first = None;
-    for scope in scopes.into_iter().rev() {
-        if let Poll::Ready(error) =
-            pin!(scope.pop()).poll(&mut std::task::Context::from_waker(Waker::noop()))
-        {
-            first = first.or(error);
-        }
-    }
-    match first {
-        None => Ok(value),
-        Some(wgpu::Error::OutOfMemory { .. }) => Err(Error::OutOfMemory),
-        Some(error) => Err(Error::Driver(error.to_string())),
     }
 }
 

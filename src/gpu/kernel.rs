@@ -1,141 +1,88 @@
-//! Compiling a shader, binding it and recording it.
+//! A compiled shader, and the bindings that its source declares.
 
-use std::collections::HashMap;
-use std::sync::{MutexGuard, PoisonError};
-
-use super::context::filled_buffer;
-use super::shader::{SCALAR_BYTES, Slot};
-use super::{Context, Shader, Window, scalar};
 use crate::Result;
+use crate::shader::Shader;
 
-/// The most bytes of immediates that a kernel uses.
-pub(super) const MAX_IMMEDIATE_BYTES: u32 = 256;
-
-/// The stack of a thread that compiles. Shader compilers recurse deeply.
-#[cfg(not(target_family = "wasm"))]
-pub(crate) const COMPILER_STACK: usize = 8 << 20;
-
-/// A compiled shader.
 #[derive(Clone, Debug)]
 pub(crate) struct Kernel {
-    pipeline: wgpu::ComputePipeline,
-    layout: wgpu::BindGroupLayout,
-    slots: Vec<Slot>,
-    immediate_bytes: u32,
+    pub(super) pipeline: wgpu::ComputePipeline,
+    pub(super) layout: wgpu::BindGroupLayout,
+    pub(super) bindings: Vec<Binding>,
+    pub(super) immediate_bytes: u32,
 }
 
-/// A kernel with its bindings, ready to record.
 #[derive(Clone, Debug)]
-pub(crate) struct Dispatch {
-    pipeline: wgpu::ComputePipeline,
-    bindings: wgpu::BindGroup,
-    /// Room for the scalars, then the parameters. Empty where both travel in bindings.
-    immediates: Vec<u8>,
+pub(super) struct Binding {
+    pub number: u32,
+    pub name: String,
+    pub kind: Kind,
 }
 
-impl Context {
-    /// Compiles `shader`, unless this context already has.
-    pub(crate) fn compile(&self, shader: &Shader) -> Result<Kernel> {
-        self.compile_source(shader, &shader.source())
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Kind {
+    /// The parameters, if they are not immediates.
+    Params,
+    /// One digit of a recorded number.
+    Digit,
+    /// An array whose elements have this many bytes.
+    Storage { element: u32, writable: bool },
+}
+
+impl Binding {
+    /// The bindings of `source`, in the order of their numbers. Each is declared on a line of its own.
+    pub fn all(source: &str) -> Vec<Self> {
+        let declarations =
+            source.lines().filter_map(|line| line.strip_prefix("@group(0) @binding("));
+        let parse = |rest| Self::parse(rest).expect("the bindings in wgsl/ are declared alike");
+        let mut bindings = Vec::from_iter(declarations.map(parse));
+        bindings.sort_by_key(|binding| binding.number);
+        bindings
     }
 
-    /// [`Self::compile`] for several shaders, side by side where there are threads.
-    pub(crate) fn compile_all(&self, shaders: &[Shader]) -> Result<Vec<Kernel>> {
-        let sources: Vec<_> = shaders.iter().map(|shader| (shader.source(), shader)).collect();
-        #[cfg(not(target_family = "wasm"))]
-        self.compile_ahead(&sources);
-        sources.iter().map(|(source, shader)| self.compile_source(shader, source)).collect()
-    }
-
-    fn compile_source(&self, shader: &Shader, source: &str) -> Result<Kernel> {
-        if let Some(kernel) = self.kernels().get(source) {
-            return Ok(kernel.clone());
-        }
-        let kernel = self.create(|| Kernel::new(self.device(), shader, source))??;
-        self.kernels().insert(source.to_owned(), kernel.clone());
-        Ok(kernel)
-    }
-
-    /// Fills the cache on a thread for each core. A shader that fails, or gets no thread, is left out.
-    #[cfg(not(target_family = "wasm"))]
-    fn compile_ahead(&self, sources: &[(String, &Shader)]) {
-        use std::sync::Mutex;
-        use std::thread;
-
-        let mut missing: HashMap<_, _> =
-            sources.iter().map(|(source, shader)| (source, *shader)).collect();
-        missing.retain(|source, _| !self.kernels().contains_key(*source));
-        if missing.len() < 2 {
-            return;
-        }
-        let threads = thread::available_parallelism().map_or(1, usize::from).min(missing.len());
-        let queue = Mutex::new(missing.into_iter());
-        let next = || queue.lock().ok()?.next();
-        let work = || {
-            std::iter::from_fn(next)
-                .for_each(|(source, shader)| drop(self.compile_source(shader, source)))
-        };
-        thread::scope(|scope| {
-            for _ in 0..threads {
-                drop(thread::Builder::new().stack_size(COMPILER_STACK).spawn_scoped(scope, work));
+    /// Reads the like of `3) var<storage, read_write> out: array<vec4<f32>>;`.
+    fn parse(rest: &str) -> Option<Self> {
+        let (number, rest) = rest.split_once(") var<")?;
+        let (space, rest) = rest.split_once("> ")?;
+        let (name, ty) = rest.split_once(": ")?;
+        let kind = match (space, name) {
+            ("uniform", "params") => Kind::Params,
+            ("uniform", _) => Kind::Digit,
+            _ => {
+                let words = [4, 2].into_iter().find(|words| ty.contains(&format!("vec{words}")));
+                Kind::Storage { element: 4 * words.unwrap_or(1), writable: space.contains("write") }
             }
-        });
-    }
-
-    fn kernels(&self) -> MutexGuard<'_, HashMap<String, Kernel>> {
-        self.shared.kernels.lock().unwrap_or_else(PoisonError::into_inner)
-    }
-
-    /// Binds `kernel` to the bytes of its uniform struct, if it has one, and to a window for each
-    /// storage array, in the order that its shader declared them.
-    pub(crate) fn bind<'a>(
-        &self,
-        kernel: &Kernel,
-        uniform: &[u8],
-        windows: impl IntoIterator<Item = &'a Window>,
-    ) -> Result<Dispatch> {
-        let mut windows = windows.into_iter();
-        let mut immediates = vec![0; kernel.immediate_bytes as usize];
-        let mut next = |slot: &Slot| match slot {
-            Slot::Digit => Some(Ok(Window::new(&self.shared.integers, 0, 4))),
-            Slot::Immediate => {
-                immediates[SCALAR_BYTES as usize..][..uniform.len()].copy_from_slice(uniform);
-                None
-            }
-            Slot::Uniform(_) => Some(self.uniform(uniform)),
-            Slot::Storage { .. } => windows.next().cloned().map(Ok),
         };
-        let bindings = self.create(|| {
-            let windows = kernel.slots.iter().filter_map(&mut next).collect::<Result<Vec<_>>>()?;
-            let entries: Vec<_> = (0..)
-                .zip(&windows)
-                .map(|(binding, window)| wgpu::BindGroupEntry {
-                    binding,
-                    resource: window.resource(),
-                })
-                .collect();
-            let descriptor = wgpu::BindGroupDescriptor {
-                label: Some("wgquant"),
-                layout: &kernel.layout,
-                entries: &entries,
-            };
-            Ok::<_, crate::Error>(self.device().create_bind_group(&descriptor))
-        })??;
-        Ok(Dispatch { pipeline: kernel.pipeline.clone(), bindings, immediates })
+        Some(Self { number: number.parse().ok()?, name: name.to_owned(), kind })
     }
 
-    fn uniform(&self, contents: &[u8]) -> Result<Window> {
-        let buffer = filled_buffer(self.device(), contents, wgpu::BufferUsages::UNIFORM)?;
-        Ok(Window::new(&buffer, 0, buffer.size()))
+    fn layout_entry(&self, params_bytes: u32) -> wgpu::BindGroupLayoutEntry {
+        use wgpu::BufferBindingType::{Storage, Uniform};
+        let (ty, size) = match self.kind {
+            Kind::Params => (Uniform, params_bytes),
+            Kind::Digit => (Uniform, 4),
+            Kind::Storage { element, writable } => (Storage { read_only: !writable }, element),
+        };
+        wgpu::BindGroupLayoutEntry {
+            binding: self.number,
+            visibility: wgpu::ShaderStages::COMPUTE,
+            ty: wgpu::BindingType::Buffer {
+                ty,
+                has_dynamic_offset: self.kind == Kind::Digit,
+                min_binding_size: wgpu::BufferSize::new(size.into()),
+            },
+            count: None,
+        }
     }
 }
 
 impl Kernel {
-    fn new(device: &wgpu::Device, shader: &Shader, source: &str) -> Result<Self> {
-        let label = Some(shader.label);
-        let slots: Vec<_> = shader.slots().map(|(slot, _)| *slot).collect();
-        let entries: Vec<_> =
-            (0..).zip(slots.iter().filter_map(binding_type)).map(layout_entry).collect();
+    pub(super) fn new(device: &wgpu::Device, shader: &Shader, source: &str) -> Result<Self> {
+        let label = Some(shader.root.0);
+        #[cfg(test)]
+        let source = &super::strays::watched(source);
+        let bindings = Binding::all(source);
+        let entries =
+            Vec::from_iter(bindings.iter().map(|one| one.layout_entry(shader.params_bytes)));
         let layout = device.create_bind_group_layout(&wgpu::BindGroupLayoutDescriptor {
             label,
             entries: &entries,
@@ -158,12 +105,12 @@ impl Kernel {
             },
             cache: None,
         });
-        Ok(Self { pipeline, layout, slots, immediate_bytes: shader.immediate_bytes })
+        Ok(Self { pipeline, layout, bindings, immediate_bytes: shader.immediate_bytes })
     }
 }
 
 fn module(device: &wgpu::Device, shader: &Shader, source: &str) -> Result<wgpu::ShaderModule> {
-    let label = Some(shader.label);
+    let label = Some(shader.root.0);
     #[cfg(not(target_family = "wasm"))]
     if shader.needs_device_scope {
         let descriptor = wgpu::ShaderModuleDescriptorPassthrough {
@@ -174,7 +121,7 @@ fn module(device: &wgpu::Device, shader: &Shader, source: &str) -> Result<wgpu::
                 workgroup_size: (0, 0, 0),
             }]
             .into(),
-            spirv: Some(super::spirv::with_device_scope(source)?.into()),
+            spirv: Some(super::spirv::translate(shader, source)?.into()),
             ..Default::default()
         };
         // SAFETY: naga has validated the shader, its layout comes from its own declarations, and
@@ -191,71 +138,7 @@ fn module(device: &wgpu::Device, shader: &Shader, source: &str) -> Result<wgpu::
     let descriptor =
         wgpu::ShaderModuleDescriptor { label, source: wgpu::ShaderSource::Wgsl(source.into()) };
     // SAFETY: every loop in `wgsl/` counts up to a constant or to a bound that the host has
-    // checked. Lengths read from buffers are clamped first. The loops of `joined.wgsl` wait only
+    // checked. Lengths read from buffers are clamped first. The loops of `fused_merge.wgsl` wait only
     // for workgroups that are running. `Shader::unclamped` says when the other checks are off.
     Ok(unsafe { device.create_shader_module_trusted(descriptor, checks) })
-}
-
-fn binding_type(slot: &Slot) -> Option<wgpu::BindingType> {
-    use wgpu::BufferBindingType::{Storage, Uniform};
-    let (ty, size) = match *slot {
-        Slot::Immediate => return None,
-        Slot::Uniform(size) => (Uniform, size),
-        Slot::Digit => (Uniform, 4),
-        Slot::Storage { element, writable } => (Storage { read_only: !writable }, element),
-    };
-    let has_dynamic_offset = matches!(slot, Slot::Digit);
-    Some(wgpu::BindingType::Buffer {
-        ty,
-        has_dynamic_offset,
-        min_binding_size: wgpu::BufferSize::new(size),
-    })
-}
-
-fn layout_entry((binding, ty): (u32, wgpu::BindingType)) -> wgpu::BindGroupLayoutEntry {
-    wgpu::BindGroupLayoutEntry { binding, visibility: wgpu::ShaderStages::COMPUTE, ty, count: None }
-}
-
-impl Dispatch {
-    /// Records the kernel over `grid`, with a value for each scalar that its shader declared.
-    pub fn record<const N: usize>(
-        &self,
-        pass: &mut wgpu::ComputePass<'_>,
-        scalars: [u32; N],
-        grid: [u32; 3],
-    ) {
-        pass.set_pipeline(&self.pipeline);
-        if self.immediates.is_empty() {
-            pass.set_bind_group(0, &self.bindings, scalars.map(scalar::offsets).as_flattened());
-        } else {
-            let mut room = [0; MAX_IMMEDIATE_BYTES as usize];
-            let immediates = &mut room[..self.immediates.len()];
-            immediates.copy_from_slice(&self.immediates);
-            immediates[..4 * N].copy_from_slice(bytemuck::cast_slice(&scalars));
-            pass.set_bind_group(0, &self.bindings, &[]);
-            pass.set_immediates(0, immediates);
-        }
-        pass.dispatch_workgroups(grid[0], grid[1], grid[2]);
-    }
-
-    /// What [`Self::record`] hands wgpu: the pipeline, bindings, dynamic offsets and immediates.
-    pub fn arguments<const N: usize>(
-        &self,
-        scalars: [u32; N],
-    ) -> (wgpu::ComputePipeline, wgpu::BindGroup, Vec<u32>, Vec<u8>) {
-        let Self { pipeline, bindings, mut immediates, .. } = self.clone();
-        if immediates.is_empty() {
-            return (pipeline, bindings, scalars.map(scalar::offsets).concat(), immediates);
-        }
-        immediates[..4 * N].copy_from_slice(bytemuck::cast_slice(&scalars));
-        (pipeline, bindings, Vec::new(), immediates)
-    }
-}
-
-/// Opens a pass for the `encode` form of an operation.
-pub(crate) fn begin_pass(encoder: &mut wgpu::CommandEncoder) -> wgpu::ComputePass<'_> {
-    encoder.begin_compute_pass(&wgpu::ComputePassDescriptor {
-        label: Some("wgquant"),
-        timestamp_writes: None,
-    })
 }

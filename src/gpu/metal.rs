@@ -1,6 +1,6 @@
 //! What Metal knows of a GPU and wgpu does not pass on.
 
-use crate::tuning::AppleGpu;
+use crate::apple::AppleGpu;
 
 /// The SKU by the adapter's name, and the family by Metal's word where there is one. A chip that
 /// no table lists then still gets its family's rows.

@@ -1,64 +1,46 @@
-//! Choosing an adapter and opening a device, for callers who have none of their own.
+//! Making a context: on the caller's device, or on one that is chosen and opened here.
 
-use super::{Context, Tier};
-use crate::profile::Profile;
-use crate::tuning::AppleSku;
-use crate::{Error, Result};
+use std::sync::Arc;
 
-/// How to make a [`Context`]. The default takes the best that the device offers.
-#[derive(Clone, Debug, Default)]
-pub struct Options {
-    /// The highest tier to use. `None` allows all, except matrices on a software adapter, where
-    /// drivers crash on them at some vector widths.
-    pub tier: Option<Tier>,
-    /// Use this SKU's rows of the tuning table, whatever the adapter is called. Browsers hide the name.
-    pub sku: Option<AppleSku>,
-    /// The limits that [`Context::open`] asks for, in place of the adapter's highest.
-    pub limits: Option<wgpu::Limits>,
-    /// What the tuner found on this device, as for [`Context::with_profile`].
-    pub profile: Option<Profile>,
-    /// Whether a workgroup may wait for another that has started, which spares attention a dispatch.
-    /// A GPU that lets the one starve the other would hang, and no probe can rule that out. So `None`
-    /// allows it only on NVIDIA's GPUs under their own Vulkan driver, unless `tier` is portable.
-    pub waiting: Option<bool>,
-}
-
-impl Options {
-    /// No optional features and WebGPU's default limits.
-    pub fn portable() -> Self {
-        Self {
-            tier: Some(Tier::Portable),
-            limits: Some(wgpu::Limits::default()),
-            ..Self::default()
-        }
-    }
-
-    /// The features among those at hand that help on any tier but the portable one.
-    pub(super) fn extras(
-        &self,
-        info: &wgpu::AdapterInfo,
-        features: wgpu::Features,
-    ) -> wgpu::Features {
-        let plain =
-            self.tier == Some(Tier::Portable) || info.backend == wgpu::Backend::BrowserWebGpu;
-        if plain { wgpu::Features::empty() } else { features & wgpu::Features::IMMEDIATES }
-    }
-
-    pub(super) fn allows_waiting(&self, info: &wgpu::AdapterInfo) -> bool {
-        let known = info.backend == wgpu::Backend::Vulkan && info.driver == "NVIDIA";
-        self.waiting.unwrap_or(known && self.tier != Some(Tier::Portable))
-    }
-
-    /// The highest tier that these options allow on `adapter`, given the `features` at hand.
-    pub(super) fn highest_tier(&self, adapter: &wgpu::Adapter, features: wgpu::Features) -> Tier {
-        let software = adapter.get_info().device_type == wgpu::DeviceType::Cpu;
-        let cap = self.tier.unwrap_or(if software { Tier::Subgroups } else { Tier::Matrices });
-        let offered = |tier: &Tier| *tier <= cap && features.contains(tier.needed_features());
-        Tier::ALL.into_iter().rfind(offered).unwrap_or(Tier::Portable)
-    }
-}
+use super::dispatch::MAX_IMMEDIATE_BYTES;
+use super::{Context, Options, metal, probe};
+use crate::{Capabilities, Error, Result, Tier};
 
 impl Context {
+    /// Joins the caller's own device, and probes it.
+    ///
+    /// Kernels use the features that the device was created with (see [`Tier::features`];
+    /// `IMMEDIATES` makes dispatches quicker) and stay within its limits.
+    /// Its error and device-lost callbacks are left alone.
+    pub async fn new(
+        adapter: &wgpu::Adapter,
+        device: &wgpu::Device,
+        queue: &wgpu::Queue,
+        options: &Options,
+    ) -> Result<Self> {
+        let info = adapter.get_info();
+        let capabilities = Capabilities {
+            software: info.device_type == wgpu::DeviceType::Cpu,
+            apple: options.sku.map_or_else(|| metal::identify(adapter), Into::into),
+            immediate_bytes: if options.extras(&info, device.features()).is_empty() {
+                0
+            } else {
+                device.limits().max_immediate_size.min(MAX_IMMEDIATE_BYTES)
+            },
+            workgroups_wait: options.allows_waiting(&info),
+            takes_spirv: info.backend == wgpu::Backend::Vulkan
+                && device.features().contains(wgpu::Features::PASSTHROUGH_SHADERS),
+            limits: device.limits(),
+            ..Capabilities::portable(info.backend)
+        };
+        let mut context = Self::unprobed(device, queue, info, capabilities, options.sku.is_some())?;
+        // The driver whose submit blocks also compiles only between submissions.
+        context.ready_to_submit().await?;
+        let offered = options.highest_tier(adapter, device.features());
+        context.capabilities = Arc::new(probe::capabilities(&context, adapter, offered).await?);
+        Ok(options.profile.iter().cloned().fold(context, Self::with_profile))
+    }
+
     /// The wgpu instance that [`Context::open`] searches: Metal, Vulkan, DX12 and WebGPU, never GL.
     /// wgpu's environment variables, such as `WGPU_BACKEND`, apply.
     pub fn instance() -> wgpu::Instance {

@@ -1,7 +1,8 @@
 //! Small kernels that show whether advertised features work.
 
-use super::{Capabilities, Context, Shader, Tier, wgsl};
-use crate::{Error, Result};
+use super::Context;
+use crate::shader::{Shader, WorkgroupMemory};
+use crate::{Capabilities, Error, Result, Tier};
 
 const THREADS: u32 = 128;
 
@@ -85,7 +86,7 @@ async fn matrix_size(
     Ok(size)
 }
 
-/// Checks the product of the two matrices that `probes/matrices.wgsl` describes. It is exact.
+/// Checks the product of the two matrices that `kernels/probe_matrices.wgsl` describes. It is exact.
 fn judge_matrices(size: u32, product: &[f32]) -> Result<()> {
     let entry = |row: u32, column: u32| {
         let term = |k: u32| ((7 * row + 3 * k) % 16) as i32 * ((5 * column + k) as i32 % 256 - 128);
@@ -102,10 +103,9 @@ fn judge_matrices(size: u32, product: &[f32]) -> Result<()> {
 
 /// Runs one workgroup of `shader`, and returns the `words` that it wrote.
 async fn run(context: &Context, shader: Shader, words: u32) -> Result<Vec<u32>> {
-    let shader = with_result(shader);
     let result = context.allocate(4 * u64::from(words), 4)?;
     let window = result.window(context.capabilities(), "the probe's result", 0..result.len())?;
-    let dispatch = context.bind(&context.compile(&shader)?, &[], [&window])?;
+    let dispatch = context.bind(&context.compile(&shader)?).storage("result", &window).finish()?;
     context
         .run(|pass| {
             dispatch.record(pass, [], [1; 3]);
@@ -115,72 +115,46 @@ async fn run(context: &Context, shader: Shader, words: u32) -> Result<Vec<u32>> 
     context.download(&result).await
 }
 
-fn with_result(mut shader: Shader) -> Shader {
-    shader.constant("THREADS", THREADS).output("result", "u32", 4);
+fn probe(path: &str, capabilities: &Capabilities, tier: Tier) -> Shader {
+    let mut shader = Shader::new(path, capabilities, tier);
+    shader.constant("THREADS", THREADS);
     shader
 }
 
 fn subnormal_probe(capabilities: &Capabilities) -> Shader {
-    let mut shader = Shader::new("wgquant subnormal probe", capabilities, Tier::Portable);
-    shader.include(wgsl!("probes/subnormals"));
-    shader
+    probe("kernels/probe_subnormals.wgsl", capabilities, Tier::Portable)
 }
 
 fn rounding_probe(capabilities: &Capabilities) -> Shader {
-    let mut shader = Shader::new("wgquant rounding probe", capabilities, Tier::Portable);
-    shader.include(wgsl!("common/narrow")).include(wgsl!("probes/rounding"));
-    shader
+    probe("kernels/probe_rounding.wgsl", capabilities, Tier::Portable)
 }
 
 fn subgroup_probe(capabilities: &Capabilities) -> Shader {
-    let mut shader = Shader::new("wgquant subgroup probe", capabilities, Tier::Subgroups);
-    shader.include(wgsl!("probes/subgroups"));
-    shader
+    probe("kernels/probe_subgroups.wgsl", capabilities, Tier::Subgroups)
 }
 
 fn matrix_probe(capabilities: &Capabilities, size: u32) -> Shader {
-    let mut shader = Shader::new("wgquant matrix probe", capabilities, Tier::Matrices);
-    shader
-        .matrices(size)
-        .constant("WIDTH", capabilities.subgroup_width)
-        .include(wgsl!("probes/matrices"));
-    shader
-}
-
-/// What signs the receipt of [`Context::run`].
-pub(super) fn receipt(capabilities: &Capabilities) -> Shader {
-    let mut shader = Shader::new("wgquant receipt", capabilities, Tier::Portable);
-    shader.output("receipt", "u32", 4).include(wgsl!("probes/receipt"));
+    let memory = WorkgroupMemory::default().small(&["alignment"]);
+    let mut shader = probe("kernels/probe_matrices.wgsl", capabilities, Tier::Matrices);
+    shader.constant("SIDE", size).constant("WIDTH", capabilities.subgroup_width).workgroup_memory(
+        memory.array("staged", 8, 2 * size * size / 4).array("product", 4, size * size),
+    );
     shader
 }
 
-/// The probes that such a device has passed, and the receipt.
-pub(crate) fn probes(capabilities: &Capabilities) -> Vec<Shader> {
-    let mut probes = vec![subnormal_probe(capabilities), rounding_probe(capabilities)];
+/// The probes that such a device has passed, by name.
+pub(crate) fn probes(capabilities: &Capabilities) -> Vec<(&'static str, Shader)> {
+    let mut probes = vec![
+        ("subnormal probe", subnormal_probe(capabilities)),
+        ("rounding probe", rounding_probe(capabilities)),
+    ];
     if capabilities.tier >= Tier::Subgroups {
-        probes.push(subgroup_probe(capabilities));
+        probes.push(("subgroup probe", subgroup_probe(capabilities)));
     }
     if capabilities.tier == Tier::Matrices {
-        probes.push(matrix_probe(capabilities, capabilities.matrix_size));
+        probes.push(("matrix probe", matrix_probe(capabilities, capabilities.matrix_size)));
     }
-    probes.into_iter().map(with_result).chain([receipt(capabilities)]).collect()
-}
-
-impl Shader {
-    /// Declares the cooperative matrices of side `size`, and the conversion of codes to f16.
-    pub(crate) fn matrices(&mut self, size: u32) -> &mut Self {
-        self.constant("SIDE", size)
-            .alias("Left", &format!("coop_mat{size}x{size}<f16, A>"))
-            .alias("Right", &format!("coop_mat{size}x{size}<f16, B>"))
-            .alias("Product", &format!("coop_mat{size}x{size}<f32, C>"))
-            // Metal's are the small ones.
-            .include(if size > 8 {
-                wgsl!("common/stage_quads")
-            } else {
-                wgsl!("common/stage_halves")
-            })
-            .include(wgsl!("common/matrices"))
-    }
+    probes
 }
 
 #[cfg(test)]

@@ -2,9 +2,8 @@
 
 use std::ops::Range;
 
-use super::Capabilities;
 use crate::error::{ensure_bytes, ensure_multiple, ensure_within};
-use crate::{Error, Result};
+use crate::{Capabilities, Error, Result};
 
 /// An operand's bytes: a buffer, a slice of one, or several of either end to end.
 ///

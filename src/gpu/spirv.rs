@@ -5,8 +5,10 @@
 //! the capability. Such a shader is therefore translated here, and handed to wgpu as SPIR-V.
 
 use wgpu::naga::back::spv;
-use wgpu::naga::{front, valid};
+use wgpu::naga::proc::{BoundsCheckPolicies, BoundsCheckPolicy};
+use wgpu::naga::{Module, compact, front, valid};
 
+use crate::shader::Shader;
 use crate::{Error, Result};
 
 /// The words ahead of a module's first instruction.
@@ -14,24 +16,52 @@ const HEADER_WORDS: usize = 5;
 /// `OpCapability VulkanMemoryModelDeviceScope`.
 const DEVICE_SCOPE: [u32; 2] = [2 << 16 | 17, 5346];
 
-/// `wgsl` as wgpu would translate it without naga's checks, and with the missing capability.
-pub(crate) fn with_device_scope(wgsl: &str) -> Result<Vec<u32>> {
-    let refused = |error: &dyn std::fmt::Display| Error::Driver(error.to_string());
-    let module = front::wgsl::parse_str(wgsl).map_err(|error| refused(&error))?;
-    let info = valid::Validator::new(valid::ValidationFlags::all(), valid::Capabilities::all())
-        .validate(&module)
-        .map_err(|error| refused(&error))?;
+/// The `source` of `shader` as wgpu would translate it, with the capability if it needs that.
+pub(crate) fn translate(shader: &Shader, source: &str) -> Result<Vec<u32>> {
+    let mut module = front::wgsl::parse_str(source).map_err(refused)?;
+    // wgpu closes the gaps between the numbers of a layout's bindings.
+    let mut numbers = Vec::from_iter(module.global_variables.iter().filter_map(|(_, v)| v.binding));
+    numbers.sort();
+    validate(&module)?;
+    compact::compact(&mut module, compact::KeepUnused::No);
+
+    let place = |binding| spv::BindingInfo {
+        descriptor_set: 0,
+        binding,
+        binding_array_size: None,
+        external_texture: false,
+    };
+    let policy =
+        if shader.clamped { BoundsCheckPolicy::Restrict } else { BoundsCheckPolicy::Unchecked };
     let options = spv::Options {
-        // Vulkan 1.1's. A kernel with matrices needs nothing later.
+        // Vulkan 1.1's, which every device with matrices has.
         lang_version: (1, 3),
         flags: spv::WriterFlags::empty(),
+        binding_map: numbers.into_iter().zip((0..).map(place)).collect(),
+        bounds_check_policies: BoundsCheckPolicies {
+            index: policy,
+            buffer: policy,
+            ..Default::default()
+        },
         zero_initialize_workgroup_memory: spv::ZeroInitializeWorkgroupMemoryMode::None,
         force_loop_bounding: false,
-        emit_int_div_checks: false,
+        emit_int_div_checks: shader.clamped,
         ..Default::default()
     };
     let mut words =
-        spv::write_vec(&module, &info, &options, None).map_err(|error| refused(&error))?;
-    words.splice(HEADER_WORDS..HEADER_WORDS, DEVICE_SCOPE);
+        spv::write_vec(&module, &validate(&module)?, &options, None).map_err(refused)?;
+    if shader.needs_device_scope {
+        words.splice(HEADER_WORDS..HEADER_WORDS, DEVICE_SCOPE);
+    }
     Ok(words)
+}
+
+fn validate(module: &Module) -> Result<valid::ModuleInfo> {
+    let mut validator =
+        valid::Validator::new(valid::ValidationFlags::all(), valid::Capabilities::all());
+    validator.validate(module).map_err(refused)
+}
+
+fn refused(error: impl std::fmt::Display) -> Error {
+    Error::Driver(error.to_string())
 }

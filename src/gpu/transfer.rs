@@ -3,10 +3,11 @@
 use bytemuck::Pod;
 use wgpu::BufferUsages;
 
-use super::context::filled_buffer;
-use super::{Context, Region, Window, begin_pass, probe, scalar};
+use super::errors::{filled_buffer, lost};
+use super::{Context, Region, Window, begin_pass, digits};
 use crate::error::{ensure_bytes, ensure_multiple, ensure_range, zeros};
-use crate::{Error, Result};
+use crate::shader::{DIGIT_BASE, Shader};
+use crate::{Capabilities, Error, Result, Tier};
 
 /// The most bytes in one staging buffer.
 const PIECE: u64 = 32 << 20;
@@ -136,7 +137,7 @@ impl Context {
                 .map(move |start| (&part.buffer, part.offset + start, piece.min(part.len - start)))
         });
         let pieces: Vec<_> = pieces.collect();
-        for (serial, (buffer, offset, len)) in (1..scalar::BASE).cycle().zip(pieces) {
+        for (serial, (buffer, offset, len)) in (1..DIGIT_BASE).cycle().zip(pieces) {
             let skip = offset % 4;
             self.ready_to_submit().await?;
             self.submit(|encoder| {
@@ -149,7 +150,7 @@ impl Context {
                 );
                 encoder.copy_buffer_to_buffer(
                     &self.shared.integers,
-                    scalar::offsets(serial)[0].into(),
+                    digits::offsets(serial)[0].into(),
                     &staging,
                     marker,
                     4,
@@ -176,9 +177,9 @@ impl Context {
         record: impl FnOnce(&mut wgpu::ComputePass<'_>) -> Result<()>,
     ) -> Result<()> {
         self.ready_to_submit().await?;
-        let shader = probe::receipt(self.capabilities());
+        let kernel = self.compile(&receipt_shader(self.capabilities()))?;
         let receipt = self.buffer(4, BufferUsages::STORAGE | BufferUsages::COPY_SRC)?;
-        let sign = self.bind(&self.compile(&shader)?, &[], [&Window::new(&receipt, 0, 4)])?;
+        let sign = self.bind(&kernel).storage("receipt", &Window::new(&receipt, 0, 4)).finish()?;
         self.submit(|encoder| {
             let mut pass = begin_pass(encoder);
             record(&mut pass)?;
@@ -254,6 +255,7 @@ impl Context {
     }
 }
 
-pub(crate) fn lost(cause: impl std::fmt::Display) -> Error {
-    Error::DeviceLost(cause.to_string())
+/// What signs the receipt of [`Context::run`].
+pub(crate) fn receipt_shader(capabilities: &Capabilities) -> Shader {
+    Shader::new("kernels/receipt.wgsl", capabilities, Tier::Portable)
 }

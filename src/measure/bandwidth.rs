@@ -2,7 +2,7 @@
 
 use super::inputs::{rotation, sampled};
 use super::timer::Timer;
-use crate::gpu::{Shader, wgsl};
+use crate::shader::Shader;
 use crate::{Capabilities, Context, Format, Result, Tier};
 
 /// Lines of 16 bytes that a thread moves.
@@ -10,14 +10,8 @@ const DEPTH: u32 = 4;
 const THREADS: u32 = 256;
 
 pub(crate) fn copy_shader(capabilities: &Capabilities) -> Shader {
-    let mut shader = Shader::new("wgquant copy", capabilities, Tier::Portable);
-    shader
-        .constant("THREADS", capabilities.threads(THREADS))
-        .constant("DEPTH", DEPTH)
-        .input("source", "vec4<u32>", 16)
-        .output("destination", "vec4<u32>", 16)
-        .include(wgsl!("common/grid"))
-        .include(wgsl!("measure/copy"));
+    let mut shader = Shader::new("kernels/copy.wgsl", capabilities, Tier::Portable);
+    shader.constant("THREADS", capabilities.threads(THREADS)).constant("DEPTH", DEPTH);
     shader
 }
 
@@ -39,7 +33,7 @@ impl Timer {
                 sampled(context, Format::F32, seed.into(), workgroups as u32, share / 4)?;
             let from = from.window(capabilities, "the source", 0..bytes)?;
             let to = context.allocate(bytes, 16)?.window(capabilities, "the copy", 0..bytes)?;
-            context.bind(&kernel, &[], [&from, &to])
+            context.bind(&kernel).storage("source", &from).storage("destination", &to).finish()
         };
         let pairs = if bytes == wanted { 1 } else { rotation(context, 2 * bytes) };
         let copies = (0..pairs).map(copy).collect::<Result<Vec<_>>>()?;

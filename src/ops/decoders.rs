@@ -1,8 +1,7 @@
 //! The formats' WGSL, for shaders of the caller's own.
 
 use crate::error::ensure;
-use crate::gpu::decoder::{self, Lookup};
-use crate::gpu::{Shader, Source, wgsl};
+use crate::shader::{self, Decoding, Lookup, Operand, Shader, Source};
 use crate::{Capabilities, Format, Result, Tier};
 
 /// A quantized tensor that a shader of yours reads. [`decoder_wgsl`] gives the code.
@@ -21,7 +20,7 @@ pub struct Decoder<'a> {
 impl Decoder<'_> {
     /// The bytes to bind at `binding + 1`, if the format has a lattice: IQ1, IQ2 and IQ3 do.
     pub fn codebook(&self) -> Option<&'static [u8]> {
-        decoder::lattice(self.format).map(|lattice| bytemuck::cast_slice(lattice.packed))
+        shader::lattice(self.format).map(|lattice| bytemuck::cast_slice(lattice.packed))
     }
 }
 
@@ -48,10 +47,7 @@ impl Decoder<'_> {
 /// # Ok::<(), wgquant::Error>(())
 /// ```
 pub fn decoder_wgsl(decoders: &[Decoder<'_>]) -> Result<String> {
-    let capabilities = Capabilities::portable(wgpu::Backend::BrowserWebGpu);
-    let mut shader = Shader::new("wgquant decoders", &capabilities, Tier::Portable);
-    let source = Source::Spans { dense: false };
-    let mut bindings = String::new();
+    let mut operands = Vec::new();
     for (index, tensor) in decoders.iter().enumerate() {
         let Decoder { prefix, format, group, binding } = *tensor;
         let valid = prefix.starts_with(|c: char| c.is_ascii_alphabetic())
@@ -62,20 +58,12 @@ pub fn decoder_wgsl(decoders: &[Decoder<'_>]) -> Result<String> {
         ensure(!repeated, what, &shown, "another decoder has it too")?;
 
         let alignment = 1 << format.block_bytes().trailing_zeros().min(2);
-        let data = ("data", "array<u32, 1>");
-        let inputs = [data].into_iter().chain(tensor.codebook().map(|_| ("lattice", "u32")));
-        for (binding, (name, element)) in (u64::from(binding)..).zip(inputs) {
-            bindings += &format!("@group({group}) @binding({binding}) var<storage, read> ");
-            bindings += &format!("{prefix}{name}: array<{element}>;\n");
-        }
-        shader
-            .constant(&format!("{prefix}LINE_WORDS"), 1)
-            .constant(
-                &format!("{prefix}CLAMPED"),
-                u32::from(decoder::loads_past_end(format, alignment)),
-            )
-            .decoder_functions(prefix, format, source, alignment, Lookup::InPlace)
-            .instantiate(prefix, wgsl!("common/decode4"));
+        let (source, lookup) = (Source::Spans { dense: false }, Lookup::InPlace);
+        let mut operand = Operand::new(prefix, Decoding { format, source, alignment, lookup });
+        operand.value("group", group).value("binding", binding);
+        operands.push(operand);
     }
-    Ok(bindings + &shader.source())
+    let capabilities = Capabilities::browser(None);
+    let mut shader = Shader::new("lib/user_decoders.wgsl", &capabilities, Tier::Portable);
+    Ok(shader.operands(operands).source())
 }

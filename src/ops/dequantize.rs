@@ -2,14 +2,14 @@
 
 use std::ops::Range;
 
-use bytemuck::{Pod, Zeroable};
+use bytemuck::Pod;
 
 use super::launches::Launches;
 use super::rows::{Rows, cut, ensure_indices, flat_shape, row_bytes, row_count};
-use super::runs::Run;
+use super::runs::{Run, upload_lattice};
 use crate::error::{ensure_multiple, ensure_range};
-use crate::gpu::decoder::{self, Lookup};
-use crate::gpu::{Kernel, Shader, Window, begin_pass, wgsl};
+use crate::gpu::{Kernel, Window, begin_pass};
+use crate::shader::{Lookup, Shader, WorkgroupMemory, lattice, wgsl_struct};
 use crate::{Capabilities, Context, Error, Format, Region, Result, Tier};
 
 const THREADS: u32 = 128;
@@ -99,44 +99,44 @@ pub struct Dequantize {
 #[derive(Clone, Debug)]
 pub struct BoundDequantize(Launches);
 
-/// `Piece` of `dequantize/rows.wgsl`.
-#[repr(C)]
-#[derive(Clone, Copy, Pod, Zeroable)]
-struct Piece {
-    units: u32,
-    row_units: u32,
-    output_skip: u32,
-    indices_skip: u32,
-    source_skip: u32,
-    source_first: u32,
-    source_rows: u32,
-    row_bytes: u32,
-    tensor_rows: u32,
+wgsl_struct! {
+    /// A dispatch sees some rows of each operand. A `skip` is the bytes from the start of a binding to
+    /// the first of them.
+    struct Params {
+        /// The size of the output, and of one of its rows, in the kernel's units.
+        units: u32,
+        row_units: u32,
+        output_skip: u32,
+        indices_skip: u32,
+        source_skip: u32,
+        /// The rows of the tensor that are bound.
+        source_first: u32,
+        source_rows: u32,
+        row_bytes: u32,
+        tensor_rows: u32,
+    }
 }
 
 pub(super) fn shader(capabilities: &Capabilities, desc: &DequantizeDesc) -> Shader {
     let run = desc.run();
     // A workgroup decodes too little to earn back staging a lattice.
-    let lookup = decoder::lattice(desc.format).map_or(Lookup::Staged, |_| Lookup::InPlace);
-    let mut shader = Shader::new("wgquant dequantize", capabilities, Tier::Portable);
-    shader
+    let lookup = lattice(desc.format).map_or(Lookup::Staged, |_| Lookup::InPlace);
+    let root = if run.quads == 0 {
+        "kernels/dequantize_unaligned.wgsl"
+    } else {
+        "kernels/dequantize.wgsl"
+    };
+    let mut shader = Shader::new(root, capabilities, Tier::Portable);
+    run.add_to(&mut shader, false, lookup)
         .unclamped(capabilities)
+        .params::<Params>(&[])
+        .workgroup_memory(WorkgroupMemory::default().codebook(desc.format, lookup))
         .constant("THREADS", capabilities.threads(THREADS))
         .constant("DEPTH", DEPTH)
+        .constant("GATHER", desc.gather.is_some())
         .constant("OUTPUT_BYTES", desc.output.block_bytes())
         .constant("BF16", desc.output == Format::BF16)
-        .constant("PACKS", desc.output == Format::F16 && capabilities.rounds_to_f16)
-        .uniform::<Piece>("piece", "Piece")
-        .decoder_inputs("w_", desc.format, run.alignment());
-    run.add_to(&mut shader, lookup)
-        .optional_input("GATHER", desc.gather.is_some(), "indices", "u32")
-        .include(wgsl!("common/grid"))
-        .include(wgsl!("common/narrow"))
-        .include(wgsl!("dequantize/rows"));
-    match run.quads {
-        0 => shader.output("output", "u32", 4).include(wgsl!("dequantize/words")),
-        _ => shader.output("output", "vec4<u32>", 16).template("", wgsl!("dequantize/lines")),
-    };
+        .constant("PACKS", desc.output == Format::F16 && capabilities.rounds_to_f16);
     shader
 }
 
@@ -152,7 +152,7 @@ impl Dequantize {
             ensure_range("the number of rows to gather from", desc.rows, 1..=u32::MAX.into())?;
         }
         let kernel = context.compile(&shader(context.capabilities(), &desc))?;
-        let lattice = context.lattice(desc.format)?;
+        let lattice = upload_lattice(context, desc.format)?;
         Ok(Self { context: context.clone(), desc, row_bytes, kernel, lattice })
     }
 
@@ -182,7 +182,7 @@ impl Dequantize {
             let (source, bytes) = (source.window(from)?, to.len() as u64 * output.len);
             let output = output.window(to)?;
             let indices = indices.map(|indices| indices.window(to)).transpose()?;
-            let piece = Piece {
+            let params = Params {
                 units: (bytes / u64::from(unit_bytes)) as u32,
                 row_units: desc.columns / run.len(),
                 output_skip: output.skip,
@@ -193,9 +193,17 @@ impl Dequantize {
                 row_bytes: self.row_bytes as u32,
                 tensor_rows: desc.rows,
             };
-            let windows = [Some(&source), self.lattice.as_ref(), indices.as_ref(), Some(&output)];
+            let dispatch = self
+                .context
+                .bind(&self.kernel)
+                .params(&params)
+                .storage("w_data", &source)
+                .storage("w_lattice", &self.lattice)
+                .storage("indices", &indices)
+                .storage("output", &output)
+                .finish()?;
             let workgroups = (u64::from(output.skip % 4) + bytes).div_ceil(workgroup_bytes);
-            launches.push(&self.context, &self.kernel, &piece, windows, workgroups)
+            launches.push(&self.context, dispatch, workgroups)
         };
         let most = (capabilities.max_workgroups() * workgroup_bytes).saturating_sub(2) / output.len;
         match indices {

@@ -2,24 +2,14 @@
 
 use bytemuck::Pod;
 
-use crate::gpu::{Dispatch, Kernel, Window};
+use crate::gpu::Dispatch;
 use crate::{Context, Region, Result};
 
 #[derive(Clone, Debug, Default)]
 pub(super) struct Launches(Vec<(Dispatch, [u32; 3])>);
 
 impl Launches {
-    /// Adds a dispatch of `kernel`, whose bindings are a uniform and then `windows`.
-    pub fn push<'a>(
-        &mut self,
-        context: &Context,
-        kernel: &Kernel,
-        uniform: &impl Pod,
-        windows: impl IntoIterator<Item = Option<&'a Window>>,
-        workgroups: u64,
-    ) -> Result<()> {
-        let windows = windows.into_iter().flatten();
-        let dispatch = context.bind(kernel, bytemuck::bytes_of(uniform), windows)?;
+    pub fn push(&mut self, context: &Context, dispatch: Dispatch, workgroups: u64) -> Result<()> {
         self.0.push((dispatch, context.capabilities().grid(workgroups)?));
         Ok(())
     }

@@ -9,7 +9,7 @@ mod matvec;
 mod profile;
 mod quantize;
 mod rows;
-mod runs;
+pub(crate) mod runs;
 pub(crate) mod variants;
 
 pub use attention::{

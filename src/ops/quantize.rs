@@ -2,12 +2,10 @@
 
 use std::ops::Range;
 
-use bytemuck::{Pod, Zeroable};
-
 use super::rows::{Rows, cut, ensure_indices, flat_shape, row_bytes};
 use crate::error::{ensure_multiple, ensure_range};
-use crate::format::codebook::IQ4_VALUES;
-use crate::gpu::{Dispatch, Kernel, MAX_SCALAR, Shader, begin_pass, wgsl};
+use crate::gpu::{Dispatch, Kernel, begin_pass};
+use crate::shader::{MAX_RECORDED, Shader, wgsl_struct};
 use crate::{Capabilities, Context, Format, Region, Result, Tier};
 
 /// Few threads a workgroup, so that one token's blocks spread over several compute units.
@@ -90,72 +88,31 @@ struct Launch {
     destination: Range<u32>,
 }
 
-/// `Piece` of `quantize/main.wgsl`.
-#[repr(C)]
-#[derive(Clone, Copy, Pod, Zeroable)]
-struct Piece {
-    row_units: u32,
-    source_first: u32,
-    source_rows: u32,
-    source_skip: u32,
-    indices_skip: u32,
-    destination_first: u32,
-    destination_rows: u32,
-    destination_skip: u32,
-    stride: u32,
-}
-
-/// Adds `encode` and `store` for units of `unit_len` elements. They need a `destination`.
-pub(super) fn add_encoder(shader: &mut Shader, format: Format, unit_len: u32) {
-    shader
-        .constant("UNIT_LEN", unit_len)
-        .constant("UNIT_BYTES", unit_len / format.block_len() * format.block_bytes())
-        .include(wgsl!("common/narrow"))
-        .include(wgsl!("quantize/store"));
-    let (level_count, encoder) = match format {
-        Format::Q4_0 => (16, wgsl!("encoders/symmetric")),
-        Format::Q5_0 => (32, wgsl!("encoders/symmetric")),
-        Format::Q4_1 => (16, wgsl!("encoders/affine")),
-        Format::Q5_1 => (32, wgsl!("encoders/affine")),
-        Format::Q8_0 => (255, wgsl!("encoders/q8_0")),
-        Format::IQ4_NL => {
-            shader.constant("LEVELS", bytemuck::cast::<_, [u32; 4]>(IQ4_VALUES));
-            (16, wgsl!("encoders/iq4_nl"))
-        }
-        Format::F32 => (0, wgsl!("encoders/f32")),
-        _ => {
-            shader.constant("BF16", format == Format::BF16);
-            (0, wgsl!("encoders/halves"))
-        }
-    };
-    if format.is_quantized() {
-        shader
-            .constant("LEVEL_COUNT", level_count)
-            .include(wgsl!("common/finite"))
-            .include(wgsl!("encoders/blocks"));
+wgsl_struct! {
+    /// A dispatch sees some rows of each operand. A `skip` is the bytes from the start of a binding to
+    /// the first of them.
+    struct Params {
+        row_units: u32,
+        source_first: u32,
+        source_rows: u32,
+        source_skip: u32,
+        indices_skip: u32,
+        destination_first: u32,
+        destination_rows: u32,
+        destination_skip: u32,
+        /// Bytes from one row of the destination to the next.
+        stride: u32,
     }
-    shader.include(encoder);
 }
 
 pub(super) fn shader(capabilities: &Capabilities, desc: &QuantizeDesc) -> Shader {
-    let unit_len = desc.unit_len();
-    let (element, element_bytes) = if unit_len == 1 { ("f32", 4) } else { ("vec4<f32>", 16) };
-    let mut shader = Shader::new("wgquant quantize", capabilities, Tier::Portable);
+    let mut shader = Shader::new("kernels/quantize.wgsl", capabilities, Tier::Portable);
     shader
+        .params::<Params>(&["first_row", "row_count"])
+        .encoder(desc.format, desc.unit_len())
+        .value("source_type", if desc.unit_len() == 1 { "f32" } else { "vec4<f32>" })
         .constant("THREADS", capabilities.threads(THREADS))
-        .scalar("first_row")
-        .scalar("row_count")
-        .uniform::<Piece>("piece", "Piece")
-        .input("source", element, element_bytes)
-        .output("destination", "atomic<u32>", 4)
-        .include(wgsl!("common/grid"))
-        .include(wgsl!("quantize/main"));
-    if desc.indexed {
-        shader.input("indices", "u32", 4).include(wgsl!("quantize/indexed"));
-    } else {
-        shader.include(wgsl!("quantize/consecutive"));
-    }
-    add_encoder(&mut shader, desc.format, unit_len);
+        .constant("INDEXED", desc.indexed);
     shader
 }
 
@@ -167,7 +124,7 @@ impl Quantize {
         let stride = desc.stride.map_or(row_bytes, u64::from);
         ensure_range("the destination's stride", stride, row_bytes..=u32::MAX.into())?;
         ensure_multiple("the destination's stride", stride, 2u32)?;
-        ensure_range("the number of source rows", desc.source_rows, 0..=MAX_SCALAR.into())?;
+        ensure_range("the number of source rows", desc.source_rows, 0..=MAX_RECORDED.into())?;
         let kernel = context.compile(&shader(context.capabilities(), &desc))?;
         Ok(Self { context: context.clone(), desc, row_bytes, stride, kernel })
     }
@@ -203,7 +160,7 @@ impl Quantize {
             let indices = indices.map(|indices| indices.window(&from)).transpose()?;
             for to in &destination_pieces {
                 let destination = destination.window(to)?;
-                let piece = Piece {
+                let params = Params {
                     row_units: self.row_units(),
                     source_first: from.start,
                     source_rows: from.len() as u32,
@@ -214,9 +171,14 @@ impl Quantize {
                     destination_skip: destination.skip,
                     stride: self.stride as u32,
                 };
-                let windows = [&source, &destination].into_iter().chain(&indices);
-                let dispatch =
-                    self.context.bind(&self.kernel, bytemuck::bytes_of(&piece), windows)?;
+                let dispatch = self
+                    .context
+                    .bind(&self.kernel)
+                    .params(&params)
+                    .storage("source", &source)
+                    .storage("destination", &destination)
+                    .storage("indices", &indices)
+                    .finish()?;
                 launches.push(Launch { dispatch, source: from.clone(), destination: to.clone() });
             }
         }
@@ -248,7 +210,7 @@ impl BoundQuantize {
         rows: u32,
     ) -> Result<()> {
         let (desc, consecutive) = (&self.plan.desc, !self.plan.desc.indexed);
-        ensure_range("the first row", first_row, 0..=MAX_SCALAR.into())?;
+        ensure_range("the first row", first_row, 0..=MAX_RECORDED.into())?;
         ensure_range("the number of rows", rows, 0..=desc.source_rows.into())?;
         if consecutive {
             let end = first_row + rows;

@@ -1,8 +1,8 @@
-//! How threads share out a row of weights. `wgsl/common/runs.wgsl` is the other side.
+//! How threads share out a row of weights. `wgsl/lib/runs.wgsl` is the other side.
 
-use crate::Format;
-use crate::gpu::decoder::Lookup;
-use crate::gpu::{Shader, Source, wgsl};
+use crate::gpu::Window;
+use crate::shader::{self, Decoding, Lookup, Operand, Shader, Source};
+use crate::{Context, Format, Result};
 
 /// What one thread decodes of a row: `quads` of the 8 quads in each of `groups` groups of 32.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -30,13 +30,22 @@ impl Run {
         widest.min(1 << (blocks * format.block_bytes()).trailing_zeros())
     }
 
-    /// Adds the decoder of `w_data`, and `common/runs.wgsl`.
-    pub fn add_to(self, shader: &mut Shader, lookup: Lookup) -> &mut Shader {
-        let source = Source::Spans { dense: self.quads >= 4 };
+    /// Gives `shader` the operand `w`, in a buffer or `staged` in workgroup memory.
+    pub fn add_to(self, shader: &mut Shader, staged: bool, lookup: Lookup) -> &mut Shader {
+        let dense = self.quads >= 4;
+        let source = if staged { Source::Workgroup { dense } } else { Source::Spans { dense } };
+        let decoding =
+            Decoding { format: self.format, source, alignment: self.alignment(), lookup };
         shader
             .constant("RUN_GROUPS", self.groups)
             .constant("RUN_QUADS", self.quads.max(1))
-            .decoder_functions("w_", self.format, source, self.alignment(), lookup)
-            .include(wgsl!("common/runs"))
+            .operand("w", Operand::new("w_", decoding))
     }
+}
+
+/// What to bind to `w_lattice`, if `format` has a lattice.
+pub(crate) fn upload_lattice(context: &Context, format: Format) -> Result<Option<Window>> {
+    let Some(lattice) = shader::lattice(format) else { return Ok(None) };
+    let region = context.upload(lattice.packed, 4)?;
+    region.window(context.capabilities(), "the lattice", 0..region.len()).map(Some)
 }

@@ -1,18 +1,18 @@
-//! Descriptors that between them reach every format and every branch of shader assembly.
+//! Descriptors that between them reach every format and every branch of the templates.
 
-use super::matvec::geometry::Geometry;
+use super::attention::{Kernel, Knobs};
+use super::matvec::Geometry;
 use super::{Attention, DequantizeDesc, MatvecDesc, QuantizeDesc, dequantize, quantize};
-use crate::tuning::{Kernel, Knobs};
+use crate::shader::Shader;
 use crate::{
-    AttentionDesc, Capabilities, Format, KernelSource, MaskDesc, Paging, Result, Strides, Tier,
-    Visibility,
+    AttentionDesc, Capabilities, Format, MaskDesc, Paging, Result, Strides, Tier, Visibility,
 };
 
-/// The kernels of the operations.
-pub(crate) fn kernels(capabilities: &Capabilities) -> Result<Vec<KernelSource>> {
-    let mut kernels = weights(capabilities);
-    kernels.extend(super::attention::merge::kernels(capabilities));
-    kernels.extend(super::cache::variants::kernels(capabilities));
+/// The shaders of the operations, by name.
+pub(crate) fn shaders(capabilities: &Capabilities) -> Result<Vec<(String, Shader)>> {
+    let mut shaders = weights(capabilities);
+    shaders.extend(super::attention::merge::shaders(capabilities));
+    shaders.extend(super::cache::variants::shaders(capabilities));
     for (name, desc) in attention_descs() {
         for kernel in [Kernel::Vec, Kernel::Matrix] {
             let knobs = Knobs { kernel: Some(kernel), ..Knobs::default() };
@@ -21,8 +21,8 @@ pub(crate) fn kernels(capabilities: &Capabilities) -> Result<Vec<KernelSource>> 
                 Err(_) if kernel == Kernel::Matrix => continue,
                 choice => choice?.config,
             };
-            let wgsl = Attention::wgsl(capabilities, &desc, &config)?;
-            kernels.push(KernelSource { name: format!("attention {kernel} {name}"), wgsl });
+            let shader = config.shader(capabilities, &desc)?;
+            shaders.push((format!("attention {kernel} {name}"), shader));
         }
     }
     // Without shuffles, teams of lanes meet in workgroup memory. The widest team needs both.
@@ -30,14 +30,14 @@ pub(crate) fn kernels(capabilities: &Capabilities) -> Result<Vec<KernelSource>> 
         let desc = AttentionDesc::new(8, 2, 128, 4096, Format::F16);
         let knobs = Knobs { ne: Some(1), ..Knobs::default() };
         let config = Attention::choose(capabilities, &desc, desc.keys, &knobs)?.config;
-        let wgsl = Attention::wgsl(capabilities, &desc, &config)?;
-        kernels.push(KernelSource { name: "attention vec widest team".to_owned(), wgsl });
+        let shader = config.shader(capabilities, &desc)?;
+        shaders.push(("attention vec widest team".to_owned(), shader));
     }
-    Ok(kernels)
+    Ok(shaders)
 }
 
-fn weights(capabilities: &Capabilities) -> Vec<KernelSource> {
-    let mut kernels = Vec::new();
+fn weights(capabilities: &Capabilities) -> Vec<(String, Shader)> {
+    let mut shaders = Vec::new();
     for &format in Format::ALL {
         // Plain floats may have rows that end inside a vector.
         let widths = if format.is_quantized() { &[4096][..] } else { &[4096, 4095] };
@@ -47,28 +47,25 @@ fn weights(capabilities: &Capabilities) -> Vec<KernelSource> {
                 let desc =
                     DequantizeDesc { output, gather, ..DequantizeDesc::new(format, 4096, columns) };
                 let name = format!("dequantize {format} {columns} to {output}");
-                kernels.push(KernelSource::new(name, &dequantize::shader(capabilities, &desc)));
+                shaders.push((name, dequantize::shader(capabilities, &desc)));
             }
             for vectors in [1, 3] {
                 let accumulate = vectors > 1;
                 let desc =
                     MatvecDesc { vectors, accumulate, ..MatvecDesc::new(format, 4096, columns) };
                 let shader = Geometry::new(capabilities, &desc).shader(capabilities, &desc);
-                kernels.push(KernelSource::new(
-                    format!("matvec {format} {columns} by {vectors}"),
-                    &shader,
-                ));
+                shaders.push((format!("matvec {format} {columns} by {vectors}"), shader));
             }
             for (indexed, places) in [(false, "consecutive"), (true, "indexed")] {
                 if Format::CACHE.contains(&format) {
                     let desc = QuantizeDesc { indexed, ..QuantizeDesc::new(format, 64, columns) };
                     let name = format!("quantize {format} {columns} {places}");
-                    kernels.push(KernelSource::new(name, &quantize::shader(capabilities, &desc)));
+                    shaders.push((name, quantize::shader(capabilities, &desc)));
                 }
             }
         }
     }
-    kernels
+    shaders
 }
 
 /// Each cache format, then each feature and the extreme shapes.

@@ -80,6 +80,13 @@ impl Operand {
     }
 }
 
+impl AttentionDesc {
+    /// Checks every rule above, as planning does.
+    pub fn validate(&self) -> Result<()> {
+        Layout::new(self).map(drop)
+    }
+}
+
 impl Layout {
     pub fn new(desc: &AttentionDesc) -> Result<Self> {
         check_shape(desc)?;

@@ -269,7 +269,8 @@ fn an_entry_whose_mergers_cannot_run_keeps_its_other_knobs() {
     for (waits, mergers) in [(true, 4), (false, 0)] {
         capabilities.workgroups_wait = waits;
         let choice = Attention::choose(&capabilities, &desc(), 4095, &Knobs::default()).unwrap();
-        assert_eq!((choice.origin, choice.config), (Origin::Profile, Config { mergers, ..tuned }));
+        let expected = Knobs { mergers: Some(mergers), ..tuned.into() };
+        assert_eq!((choice.origin, choice.config.into()), (Origin::Profile, expected));
     }
 }
 
@@ -314,7 +315,8 @@ fn a_profile_that_does_not_fit_is_left_unused_and_logged() {
 #[test]
 fn exported_rows_are_a_default_and_its_exceptions() {
     let capabilities = Capabilities::portable(wgpu::Backend::Metal);
-    let tuned = |ne| Entry::Tuned(Config { q: 1, ne, ..config(&capabilities, &desc(), "") });
+    let default = Knobs::from(config(&capabilities, &desc(), ""));
+    let tuned = |ne| Entry::Tuned(Knobs { q: Some(1), ne: Some(ne), ..default }.config().unwrap());
     let shape = Shape::from(&AttentionDesc::new(32, 4, 128, 1, Format::Q4_0));
     let mut profile = Profile::new("gpu");
     for (keys, entry) in

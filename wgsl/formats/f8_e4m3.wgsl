@@ -3,6 +3,8 @@
 //
 // Moved to the bottom of an f16's exponent, a code has a 256th of its value, subnormal or not.
 
+{% include "lib/format.wgsl" %}
+
 // The codes in bytes 0 and 2.
 fn $pair(codes: u32) -> vec2<f32> {
     let magnitudes = codes & 0x007f007fu;

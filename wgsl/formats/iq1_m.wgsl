@@ -4,6 +4,8 @@
 //   32..48  a nibble a vector: the top three bits of its index, then the shift's sign
 //   48..56  four times 16 bits: the 3-bit s of four half-groups, then a nibble of d, an f16
 
+{% include "formats/families/iq1.wgsl" %}
+
 const $SCALE_QUADS = 4u;
 
 fn $codes(block: $Block, at: Quad) -> u32 {

@@ -4,6 +4,8 @@
 //   2..34   the low byte of each vector's index
 //   34..50  16 bits a group: the top three bits of four indices, then s, then the shift's sign
 
+{% include "formats/families/iq1.wgsl" %}
+
 const $SCALE_QUADS = 8u;
 
 fn $codes(block: $Block, at: Quad) -> u32 {

@@ -6,6 +6,8 @@
 //   66..74  the top two bits of each index
 //   74..82  s, a nibble per half-group
 
+{% include "formats/families/iq2.wgsl" %}
+
 const $SCALE_QUADS = 4u;
 
 fn $codes(block: $Block, at: Quad) -> u32 {

@@ -4,6 +4,8 @@
 //   2..66   16 bits a vector: a 9-bit index, then 7 sign bits
 //   66..74  s, a nibble per half-group
 
+{% include "formats/families/iq2.wgsl" %}
+
 const $SCALE_QUADS = 4u;
 
 fn $codes(block: $Block, at: Quad) -> u32 {

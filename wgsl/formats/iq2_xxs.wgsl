@@ -3,6 +3,8 @@
 //   0..2    d, f16
 //   2..66   8 bytes a group: an index byte for each vector, then 7 sign bits for each, then s
 
+{% include "formats/families/iq2.wgsl" %}
+
 const $SCALE_QUADS = 8u;
 
 fn $codes(block: $Block, at: Quad) -> u32 {

@@ -8,6 +8,8 @@
 //
 //   value = d * (2s + 1) * magnitude, with its sign
 
+{% include "formats/families/iq3.wgsl" %}
+
 const $SCALE_QUADS = 8u;
 
 // The magnitudes are the odd numbers to 15.

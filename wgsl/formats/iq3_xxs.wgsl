@@ -6,6 +6,8 @@
 //
 //   value = d * (2s + 1) / 4 * magnitude, with its sign
 
+{% include "formats/families/iq3.wgsl" %}
+
 const $SCALE_QUADS = 8u;
 
 // The magnitudes are 4, 12 and so on to 52, and then 62.

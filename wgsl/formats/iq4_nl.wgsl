@@ -2,6 +2,8 @@
 //
 //   value = d * the codebook's level for the nibble
 
+{% include "formats/families/levels.wgsl" %}
+
 const $LARGEST_LEVEL = 127.0;
 const $HAS_OFFSET = false;
 const $SCALE_QUADS = 8u;

@@ -7,6 +7,9 @@
 //
 //   value = d * (s - 32) * the codebook's level for the nibble
 
+{% include "formats/families/levels.wgsl" %}
+
+const $LARGEST_LEVEL = 127.0;
 const $HAS_OFFSET = false;
 const $SCALE_QUADS = 8u;
 

@@ -4,7 +4,12 @@
 //   1..17   nibbles, laid out as in Q4_0
 //
 //   value = 2^(e - 128) * the codebook's level for the nibble
+//
+// Needs  $levels
 
+{% include "formats/families/levels.wgsl" %}
+
+const $LARGEST_LEVEL = 12.0;
 const $HAS_OFFSET = false;
 const $SCALE_QUADS = 8u;
 

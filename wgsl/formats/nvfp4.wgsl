@@ -5,6 +5,9 @@
 //
 //   value = scale / 2 * the codebook's level for the nibble
 
+{% include "formats/families/levels.wgsl" %}
+
+const $LARGEST_LEVEL = 12.0;
 const $HAS_OFFSET = false;
 const $SCALE_QUADS = 4u;
 

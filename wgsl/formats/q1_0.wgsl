@@ -5,7 +5,10 @@
 //
 //   value = d * (2 * bit - 1)
 
+{% include "lib/format.wgsl" %}
+
 const $BIAS = 1.0;
+const $LARGEST_LEVEL = 1.0;
 const $HAS_OFFSET = false;
 const $SCALE_QUADS = 8u;
 

@@ -7,7 +7,10 @@
 //
 //   value = d * s * code - dmin * m
 
+{% include "lib/format.wgsl" %}
+
 const $BIAS = 0.0;
+const $LARGEST_LEVEL = 3.0;
 const $HAS_OFFSET = true;
 const $SCALE_QUADS = 4u;
 

@@ -8,7 +8,10 @@
 //
 //   value = d * (s - 32) * (code - 4)
 
+{% include "lib/format.wgsl" %}
+
 const $BIAS = 4.0;
+const $LARGEST_LEVEL = 4.0;
 const $HAS_OFFSET = false;
 const $SCALE_QUADS = 4u;
 

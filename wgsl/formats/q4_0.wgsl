@@ -5,6 +5,8 @@
 //
 //   value = d * (nibble - 8)
 
+{% include "lib/format.wgsl" %}
+
 const $BIAS = 8.0;
 const $LARGEST_LEVEL = 8.0;
 const $HAS_OFFSET = false;

@@ -6,6 +6,8 @@
 //
 //   value = d * nibble + m
 
+{% include "lib/format.wgsl" %}
+
 const $BIAS = 0.0;
 const $LARGEST_LEVEL = 15.0;
 const $HAS_OFFSET = true;

@@ -6,6 +6,8 @@
 //
 //   value = d * (code - 16)
 
+{% include "lib/format.wgsl" %}
+
 const $BIAS = 16.0;
 const $LARGEST_LEVEL = 16.0;
 const $HAS_OFFSET = false;

@@ -7,6 +7,8 @@
 //
 //   value = d * code + m
 
+{% include "lib/format.wgsl" %}
+
 const $BIAS = 0.0;
 const $LARGEST_LEVEL = 31.0;
 const $HAS_OFFSET = true;

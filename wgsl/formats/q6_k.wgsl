@@ -8,7 +8,10 @@
 //
 //   value = d * s * (code - 32)
 
+{% include "lib/format.wgsl" %}
+
 const $BIAS = 32.0;
+const $LARGEST_LEVEL = 32.0;
 const $HAS_OFFSET = false;
 const $SCALE_QUADS = 4u;
 

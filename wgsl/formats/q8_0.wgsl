@@ -5,6 +5,8 @@
 //
 //   value = d * byte
 
+{% include "lib/format.wgsl" %}
+
 const $BIAS = 128.0;
 const $LARGEST_LEVEL = 128.0;
 const $HAS_OFFSET = false;

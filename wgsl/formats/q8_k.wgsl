@@ -6,7 +6,10 @@
 //
 //   value = d * byte
 
+{% include "lib/format.wgsl" %}
+
 const $BIAS = 128.0;
+const $LARGEST_LEVEL = 128.0;
 const $HAS_OFFSET = false;
 const $SCALE_QUADS = 8u;
 

@@ -5,7 +5,10 @@
 //
 //   value = d * (code - 1)
 
+{% include "lib/format.wgsl" %}
+
 const $BIAS = 1.0;
+const $LARGEST_LEVEL = 2.0;
 const $HAS_OFFSET = false;
 const $SCALE_QUADS = 8u;
 

@@ -20,6 +20,7 @@ mod output;
 mod pick;
 mod profile_cache;
 mod tune;
+mod wgsl;
 
 use std::io::{self, Write};
 use std::process::ExitCode;
@@ -54,6 +55,8 @@ enum Command {
     Pick(pick::Args),
     /// Find this device's fastest attention configurations, and save them for the other commands.
     Tune(tune::Args),
+    /// List the kernels for a kind of device, or print one. Needs no GPU.
+    Wgsl(Box<wgsl::Args>),
 }
 
 fn main() -> ExitCode {
@@ -68,6 +71,7 @@ fn main() -> ExitCode {
         Command::Info(args) => info::run(&args),
         Command::Pick(args) => pick::run(&args),
         Command::Tune(args) => tune::run(&args),
+        Command::Wgsl(args) => wgsl::run(&args),
     };
     result.map_or_else(|error| report(&error), |()| ExitCode::SUCCESS)
 }

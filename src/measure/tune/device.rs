@@ -12,8 +12,7 @@ use crate::measure::timer::{self, GpuRunner, Length, Resolution, Runner, Timer};
 use crate::measure::workloads::attention::{AttentionWorkload, Inputs, Reference};
 use crate::tuning::{Config, Knobs, Shape};
 use crate::{
-    Attention, AttentionBuffers, AttentionDesc, BoundAttention, Comparison, Context, Error,
-    MaskDesc, Region, Result,
+    Attention, AttentionBuffers, BoundAttention, Comparison, Context, Error, Region, Result,
 };
 
 /// Keys in the case that candidates are checked on: several tiles, and part of one.
@@ -25,34 +24,20 @@ const KEPT: usize = 8;
 /// The most calls, and the longest time, of a chain that only keeps the GPU busy.
 const BUSY_CHAIN: (u32, Duration) = (1024, Duration::from_millis(20));
 
-/// What is timed: a contiguous cache under a mask, as in `wgquant bench` and in ggml's sweep.
-pub(super) fn desc(shape: &Shape, keys: u32) -> AttentionDesc {
-    let &Shape { k_format, v_format, dk, dv, heads, kv_heads, queries, sequences } = shape;
-    AttentionDesc {
-        queries,
-        sequences,
-        dv,
-        v_format,
-        mask: Some(MaskDesc::default()),
-        // Every length then has the same alignment, and so the same kernel.
-        ..AttentionDesc::new(heads, kv_heads, dk, keys.next_multiple_of(16), k_format)
-    }
-}
-
 /// The keys that a gigabyte of cache holds.
 pub(super) fn keys_in_a_gigabyte(shape: &Shape) -> u32 {
-    let bytes = AttentionWorkload::new(desc(shape, 16)).bytes();
+    let bytes = AttentionWorkload::new(shape.desc(16)).bytes();
     bytes.map_or(0, |bytes| ((16 << 30) / bytes) as u32)
 }
 
 /// Refuses a shape that is too large for its candidates to be checked.
 pub(super) fn admit(context: &Context, shape: &Shape) -> Result<()> {
-    Inputs::admit(context, &desc(shape, CHECKED_KEYS), Purpose::Check)
+    Inputs::admit(context, &shape.desc(CHECKED_KEYS), Purpose::Check)
 }
 
 /// Refuses a key count that is too large to be timed.
 pub(super) fn admit_keys(context: &Context, shape: &Shape, keys: u32) -> Result<()> {
-    Inputs::admit(context, &desc(shape, keys), Purpose::Benchmark)
+    Inputs::admit(context, &shape.desc(keys), Purpose::Benchmark)
 }
 
 pub(super) struct Device {
@@ -77,7 +62,7 @@ impl Device {
     pub async fn new(context: &Context, shape: &Shape) -> Result<Self> {
         let began = Instant::now();
         let context = context.detached();
-        let workload = AttentionWorkload::new(desc(shape, CHECKED_KEYS));
+        let workload = AttentionWorkload::new(shape.desc(CHECKED_KEYS));
         let inputs = workload.inputs(&context, Purpose::Check)?;
         let reference = Reference::whole(&inputs)?;
         let buffers = inputs.upload(&context, &inputs.caches(&context, 1)?, 1)?.remove(0);
@@ -95,7 +80,7 @@ impl Device {
     }
 
     fn workload(&self, config: &Config, keys: u32) -> AttentionWorkload {
-        AttentionWorkload::new(desc(&self.shape, keys)).with_knobs((*config).into())
+        AttentionWorkload::new(self.shape.desc(keys)).with_knobs((*config).into())
     }
 
     /// Enough layers of `workload` that the GPU's own cache does not hold them.
@@ -171,7 +156,7 @@ impl Bench for Device {
     }
 
     fn choose(&self, keys: u32, knobs: &Knobs) -> Result<Config> {
-        let desc = desc(&self.shape, keys.max(1));
+        let desc = self.shape.desc(keys);
         Ok(Attention::choose(self.context.capabilities(), &desc, keys, knobs)?.config)
     }
 

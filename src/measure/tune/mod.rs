@@ -92,7 +92,7 @@ pub async fn tune(
     let began = Instant::now();
     for shape in shapes {
         device::admit(context, shape)?;
-        Attention::choose(context.capabilities(), &device::desc(shape, 1), 1, &options.start)?;
+        Attention::choose(context.capabilities(), &shape.desc(1), 1, &options.start)?;
     }
     let known = context.capabilities().profile.as_deref().cloned();
     let mut profile = known.unwrap_or_else(|| Profile::new(&context.device_key()));

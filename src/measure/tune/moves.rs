@@ -1,59 +1,23 @@
-//! The neighbours of a configuration. Many are illegal, and planning says which.
+//! The neighbours of a configuration, by its kernel's moves. Many are illegal, and planning says which.
 
+use crate::ops::attention::Knob::{self, Heads, Q, Threads, Tile};
 use crate::tuning::{Config, Kernel, Knobs, Shape};
 
-#[derive(Clone, Copy)]
-enum Knob {
-    Threads,
-    Tile,
-    Ne,
-    ValueNe,
-    Heads,
-    Q,
-}
-
-use Knob::{Heads, Ne, Q, Threads, Tile, ValueNe};
-
-/// Knobs that are moved together, each either way, since neither may pay alone.
-const PAIRS: [[Knob; 2]; 8] = [
-    [Threads, Tile],
-    [Threads, Ne],
-    [Tile, Ne],
-    [Ne, ValueNe],
-    [Tile, ValueNe],
-    [Threads, ValueNe],
-    [Heads, Q],
-    [Heads, ValueNe],
-];
-
-impl Knob {
-    fn of(self, knobs: &mut Knobs) -> &mut Option<u32> {
-        match self {
-            Threads => &mut knobs.threads,
-            Tile => &mut knobs.tile,
-            Ne => &mut knobs.ne,
-            ValueNe => &mut knobs.value_ne,
-            Heads => &mut knobs.heads,
-            Q => &mut knobs.q,
-        }
-    }
-
-    /// `knobs` with this one doubled or halved. Rows stay an even share of those there are.
-    fn step(self, mut knobs: Knobs, up: bool, shape: &Shape) -> Option<Knobs> {
-        let old = (*self.of(&mut knobs))?;
-        let share = |all: u32| {
-            let groups = all.div_ceil(old);
-            all.div_ceil(if up { (groups / 2).max(1) } else { 2 * groups })
-        };
-        let new = match self {
-            Heads => share(shape.heads / shape.kv_heads),
-            Q => share(shape.queries),
-            _ if up => 2 * old,
-            _ => old / 2,
-        };
-        *self.of(&mut knobs) = Some(new);
-        (new != old).then_some(knobs)
-    }
+/// `knobs` with `knob` doubled or halved. Rows stay an even share of those there are.
+fn step(knob: Knob, mut knobs: Knobs, up: bool, shape: &Shape) -> Option<Knobs> {
+    let old = (*knob.of(&mut knobs))?;
+    let share = |all: u32| {
+        let groups = all.div_ceil(old);
+        all.div_ceil(if up { (groups / 2).max(1) } else { 2 * groups })
+    };
+    let new = match knob {
+        Heads => share(shape.heads / shape.kv_heads),
+        Q => share(shape.queries),
+        _ if up => 2 * old,
+        _ => old / 2,
+    };
+    *knob.of(&mut knobs) = Some(new);
+    (new != old).then_some(knobs)
 }
 
 /// The kernel of `config`, with the workgroup count left to the rules.
@@ -68,11 +32,11 @@ pub(super) fn near(config: &Config, shape: &Shape) -> Vec<Knobs> {
     let mut moves = vec![only(Kernel::Vec), only(Kernel::Matrix)];
     let mergers = if config.mergers == 0 { 16 } else { 0 };
     moves.push(Knobs { mergers: Some(mergers), ..kernel_of(config) });
-    for knob in [Threads, Tile, Ne, ValueNe, Heads, Q] {
+    for &knob in config.moves().singles {
         for mut kept in
-            [true, false].into_iter().filter_map(|up| knob.step(kernel_of(config), up, shape))
+            [true, false].into_iter().filter_map(|up| step(knob, kernel_of(config), up, shape))
         {
-            let mut ruled = only(config.kernel);
+            let mut ruled = only(config.kernel());
             *knob.of(&mut ruled) = *knob.of(&mut kept);
             moves.extend([kept, ruled]);
         }
@@ -84,14 +48,14 @@ pub(super) fn near(config: &Config, shape: &Shape) -> Vec<Knobs> {
 pub(super) fn far(config: &Config, shape: &Shape) -> Vec<Knobs> {
     let mut moves = Vec::new();
     let mut add = |steps: &[(Knob, bool)]| {
-        let step = |knobs, &(knob, up): &(Knob, bool)| knob.step(knobs, up, shape);
-        moves.extend(steps.iter().try_fold(kernel_of(config), step));
+        let next = |knobs, &(knob, up): &(Knob, bool)| step(knob, knobs, up, shape);
+        moves.extend(steps.iter().try_fold(kernel_of(config), next));
     };
     for (up, other_up) in [(true, true), (false, false), (true, false), (false, true)] {
-        for [first, second] in PAIRS {
+        for &[first, second] in config.moves().pairs {
             add(&[(first, up), (second, other_up)]);
         }
-        for third in [Ne, ValueNe, Heads] {
+        for &third in config.moves().thirds {
             add(&[(Threads, up), (Tile, up), (third, other_up)]);
         }
     }

@@ -214,7 +214,7 @@ impl Cell {
         comparator: &mut Comparator<'_, impl Bench>,
         config: Config,
     ) -> Result<bool, Stop> {
-        let leader = self.leaders.get(&config.kernel).copied();
+        let leader = self.leaders.get(&config.kernel()).copied();
         let lag = |timed: &[(Config, f64)]| leader.map_or(1.0, |l| timed[0].1 / l.middle);
         // As many threads in all as the leader has.
         let alike = leader.map(|l| l.config.workgroups * l.config.threads / config.threads);
@@ -267,7 +267,7 @@ impl Cell {
         timed: &mut Vec<(Config, f64)>,
     ) -> Result<(), Stop> {
         let mut seen: HashSet<_> = timed.iter().map(|(config, _)| config.workgroups).collect();
-        let with = |workgroups| Knobs::from(Config { workgroups, ..config });
+        let with = |workgroups| Knobs { workgroups: Some(workgroups), ..config.into() };
         let configs: Vec<_> = (counts.into_iter().filter(|count| seen.insert(*count)))
             .filter_map(|count| comparator.bench.choose(self.from_keys, &with(count)).ok())
             .collect();
@@ -293,7 +293,7 @@ impl Cell {
             let trial = Trial { config, middle, score: mean(&ratios) * worst(&ratios).max(1.0) };
             if trial.score.is_finite() {
                 self.trials.push(trial);
-                let leader = self.leaders.entry(config.kernel).or_insert(trial);
+                let leader = self.leaders.entry(config.kernel()).or_insert(trial);
                 // Following every lucky timing would never converge.
                 if trial.score * NOISE * NOISE < leader.score {
                     *leader = trial;

@@ -9,30 +9,35 @@ use super::search::{Task, search};
 use super::{TuneOptions, TunedCell, queue};
 use crate::error::ensure;
 use crate::measure::timer::Resolution;
-use crate::tuning::{Config, Entry, Kernel, Knobs, Profile, Shape};
+use crate::tuning::{Config, Entry, Kernel, Knobs, Profile, Shape, Tiling, VecConfig};
 use crate::{AttentionDesc, Format, Result};
 
-const DEFAULT: Config = Config {
-    kernel: Kernel::Vec,
-    q: 1,
-    heads: 4,
-    ne: 4,
-    value_ne: 4,
-    threads: 128,
-    tile: 128,
-    workgroups: 528,
-    mergers: 0,
-};
+const DEFAULT: Config = vec_config([1, 4, 128, 128, 528], 4, 4);
 /// No single step leads here from the default, and the model's 114 multiprocessors are not 132.
-const BEST: Config = Config { threads: 256, tile: 256, value_ne: 8, workgroups: 228, ..DEFAULT };
+const BEST: Config = vec_config([1, 4, 256, 256, 228], 4, 8);
+
+const fn vec_config(
+    [q, heads, threads, tile, workgroups]: [u32; 5],
+    ne: u32,
+    value_ne: u32,
+) -> Config {
+    let tiling = Tiling { q, heads, threads, tile, workgroups, mergers: 0 };
+    Config::Vec(VecConfig { tiling, ne, value_ne })
+}
+
+/// The model has only the vec kernel.
+fn own(config: &Config) -> VecConfig {
+    let Config::Vec(own) = config else { panic!("{config}") };
+    *own
+}
 
 /// Microseconds of a call.
 fn ridge(config: &Config, keys: u32) -> f64 {
     let away = |a: u32, b: u32| (f64::from(a) / f64::from(b)).log2().abs();
     let slowness = (1.0 + 0.5 * away(config.threads, config.tile))
         * (1.0 + 0.15 * away(config.threads, BEST.threads))
-        * (1.0 + 0.2 * away(config.ne, BEST.ne))
-        * (1.0 + 0.1 * away(config.value_ne, BEST.value_ne))
+        * (1.0 + 0.2 * away(own(config).ne, own(&BEST).ne))
+        * (1.0 + 0.1 * away(own(config).value_ne, own(&BEST).value_ne))
         * (1.0 + 0.4 * away(config.heads, BEST.heads));
     let wave = 114 * (512 / config.threads).max(1);
     let idle = f64::from(config.workgroups.next_multiple_of(wave)) / f64::from(config.workgroups);
@@ -84,19 +89,20 @@ impl Bench for Model {
 
     fn choose(&self, _: u32, knobs: &Knobs) -> Result<Config> {
         let threads = knobs.threads.unwrap_or(DEFAULT.threads);
-        let config = Config {
-            kernel: knobs.kernel.unwrap_or(DEFAULT.kernel),
-            q: knobs.q.unwrap_or(DEFAULT.q),
-            heads: knobs.heads.unwrap_or(DEFAULT.heads),
-            ne: knobs.ne.unwrap_or(DEFAULT.ne),
-            value_ne: knobs.value_ne.unwrap_or(DEFAULT.value_ne),
+        let tiling = [
+            knobs.q.unwrap_or(DEFAULT.q),
+            knobs.heads.unwrap_or(DEFAULT.heads),
             threads,
-            tile: knobs.tile.unwrap_or(DEFAULT.tile),
-            workgroups: knobs.workgroups.unwrap_or(132 * (512 / threads.max(1)).max(1)),
-            mergers: 0,
-        };
-        let legal = config.kernel == Kernel::Vec
-            && [config.ne, config.value_ne].iter().all(|ne| (1..=32).contains(ne))
+            knobs.tile.unwrap_or(DEFAULT.tile),
+            knobs.workgroups.unwrap_or(132 * (512 / threads.max(1)).max(1)),
+        ];
+        let config = vec_config(
+            tiling,
+            knobs.ne.unwrap_or(own(&DEFAULT).ne),
+            knobs.value_ne.unwrap_or(own(&DEFAULT).value_ne),
+        );
+        let legal = knobs.kernel != Some(Kernel::Matrix)
+            && [own(&config).ne, own(&config).value_ne].iter().all(|ne| (1..=32).contains(ne))
             && (32..=1024).contains(&threads)
             && (8..=512).contains(&config.tile)
             && config.workgroups > 0;

@@ -2,11 +2,11 @@
 
 use super::cuts::{self, Indexing, Job, Part, Placed, SLOTS};
 use super::merge::{self, Target};
-use super::params::{Params, Strided, head_groups, row_groups};
-use super::record::{BoundJob, BoundStage, Splitting};
+use super::params::{Params, Strided, head_groups, may_finish, row_groups};
+use super::plan::{Attention, Stage};
+use super::record::{BoundAttention, BoundJob, BoundStage, Splitting};
 use super::scratch::{Room, Scratch};
 use super::splits::Merger;
-use super::{Attention, BoundAttention, Stage, shader};
 use crate::error::ensure;
 use crate::gpu::{Dispatch, Window};
 use crate::{Region, Result};
@@ -155,7 +155,7 @@ impl<'a> Binder<'a> {
         let (out, out_layout) = self.locate(&self.out, &job.part, 16)?;
         let lse = self.lse.map(|lse| self.locate(&lse, &job.part, 4)).transpose()?;
 
-        let whole = shader::may_finish(&plan.desc).then(|| {
+        let whole = may_finish(&plan.desc).then(|| {
             let part = piece(&job.pieces[0]);
             let (lse_window, lse_layout) =
                 lse.clone().unwrap_or((scratch.lse.clone(), Strided::default()));
@@ -223,24 +223,28 @@ impl<'a> Binder<'a> {
         let params = Params {
             head_groups: head_groups(&self.plan.desc, &stage.choice.config, part),
             q: q.1,
-            k: k.1,
-            v: v.1,
+            k_layout: k.1,
+            v_layout: v.1,
             mask: mask.as_ref().map(|(_, layout)| *layout).unwrap_or_default(),
             sinks_base: base(&self.sinks),
             lengths_base: base(&self.lengths),
             pages_base: base(&self.pages),
             ..params
         };
-        let sinks = self.sinks.as_ref().filter(|_| shader::adds_sinks(&self.plan.desc));
-        let optional = [
-            mask.as_ref().map(|(window, _)| window),
-            sinks,
-            self.lengths.as_ref(),
-            self.pages.as_ref(),
-            Some(mailbox).filter(|_| stage.choice.config.mergers > 0),
-        ];
-        let windows =
-            [&q.0, &k.0, &v.0].into_iter().chain([out, lse]).chain(optional.into_iter().flatten());
-        self.plan.context.bind(&stage.kernel, bytemuck::bytes_of(&params), windows)
+        self.plan
+            .context
+            .bind(&stage.kernel)
+            .params(&params)
+            .storage("q_data", &q.0)
+            .storage("k_data", &k.0)
+            .storage("v_data", &v.0)
+            .storage("out", out)
+            .storage("lse", lse)
+            .storage("mask_data", mask.as_ref().map(|(window, _)| window))
+            .storage("sinks", &self.sinks)
+            .storage("lengths", &self.lengths)
+            .storage("pages", &self.pages)
+            .storage("mailbox", mailbox)
+            .finish()
     }
 }

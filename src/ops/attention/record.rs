@@ -1,9 +1,9 @@
 //! Recording bound attention: only arithmetic on the key count, and the dispatches.
 
+use super::config::Config;
 use super::merge::BoundMergePart;
 use crate::error::ensure_range;
 use crate::gpu::{Dispatch, begin_pass};
-use crate::tuning::{Config, Kernel};
 use crate::{AttentionDesc, Result};
 
 /// Attention bound to its buffers.
@@ -51,7 +51,7 @@ impl BoundAttention {
     /// With per-sequence lengths, `keys` is a bound on them, and the closer the faster.
     /// The pass's pipeline and its bind group 0 are replaced.
     pub fn record(&self, pass: &mut wgpu::ComputePass<'_>, keys: u32) -> Result<()> {
-        self.visit(keys, |dispatch, scalar, grid| dispatch.record(pass, [scalar], grid))
+        self.visit(keys, |dispatch, number, grid| dispatch.record(pass, [number], grid))
     }
 
     /// [`BoundAttention::record`] in a pass of its own.
@@ -66,7 +66,7 @@ impl BoundAttention {
         Ok(grids)
     }
 
-    /// Calls `each` with every dispatch, its scalar and its grid.
+    /// Calls `each` with every dispatch, its recorded number and its grid.
     pub(crate) fn visit(
         &self,
         keys: u32,
@@ -104,9 +104,7 @@ impl BoundAttention {
 /// The fewest workgroups for a group of rows that are as quick as `most` would be.
 /// `alone` is whether no merge dispatch follows.
 fn splits(config: &Config, tiles: u32, most: u32, alone: bool) -> u32 {
-    // One workgroup takes this many tiles sooner than their results could be merged.
-    let unsplit = if config.kernel == Kernel::Matrix { 3 } else { 1 };
-    if tiles <= unsplit {
+    if tiles <= config.unsplit_tiles() {
         1
     } else if alone && tiles < config.mergers {
         most.min(tiles + config.mergers)

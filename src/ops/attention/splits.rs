@@ -3,9 +3,10 @@
 use std::sync::PoisonError;
 
 use super::cuts::{self, HEADS, Job, QUERIES, SEQUENCES};
-use super::params::row_groups;
+use super::fused_merge;
+use super::params::{may_finish, row_groups};
+use super::plan::{Attention, Stage};
 use super::scratch::{Room, Scratch};
-use super::{Attention, Stage, joined, shader};
 use crate::Result;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -30,10 +31,10 @@ impl Attention {
         let filling = ((u64::from(config.workgroups) / (x * z)) as u32)
             .clamp(1, capabilities.limits.max_compute_workgroups_per_dimension);
         let tiles = desc.visible_keys(desc.keys).div_ceil(config.tile).max(1);
-        let single = job.pieces.len() == 1 && shader::may_finish(desc);
+        let single = job.pieces.len() == 1 && may_finish(desc);
 
         let peers = filling.min(tiles + config.mergers);
-        let mailbox_bytes = (x * z).saturating_mul(joined::mailbox_bytes(desc, config, peers));
+        let mailbox_bytes = (x * z).saturating_mul(fused_merge::mailbox_bytes(desc, config, peers));
         if single && config.mergers > 0 && peers > 1 && mailbox_bytes <= self.scratch_bytes() {
             return Splits {
                 most: peers,

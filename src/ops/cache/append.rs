@@ -2,31 +2,33 @@
 
 use std::ops::Range;
 
-use bytemuck::{Pod, Zeroable};
-
 use super::KvCacheDesc;
 use super::desc::OCTET;
 use super::store::{self, Store};
 use super::tables::add_header;
-use crate::gpu::{Dispatch, Shader, Window, wgsl};
-use crate::ops::quantize::{THREADS, add_encoder};
+use crate::gpu::{Dispatch, Window};
+use crate::ops::quantize::THREADS;
 use crate::ops::rows::{Rows, cut};
+use crate::shader::{Shader, wgsl_struct};
 use crate::{Capabilities, Context, Format, Region, Result, Tier};
 
-/// Mirrors `Piece` in `wgsl/cache/append.wgsl`.
-#[repr(C)]
-#[derive(Clone, Copy, Pod, Zeroable)]
-struct Piece {
-    row_units: u32,
-    kv_heads: u32,
-    head_rows: u32,
-    source_stride: u32,
-    source_first: u32,
-    source_rows: u32,
-    source_skips: [u32; 2],
-    destination_first: u32,
-    destination_rows: u32,
-    destination_skip: u32,
+wgsl_struct! {
+    /// A dispatch sees some rows of each operand. A `skip` is the bytes from the start of a binding to
+    /// the first of them.
+    struct Params {
+        row_units: u32,
+        kv_heads: u32,
+        /// Rows of the destination from one head to the next, and from K to V.
+        head_rows: u32,
+        source_stride: u32,
+        source_first: u32,
+        source_rows: u32,
+        first_skip: u32,
+        second_skip: u32,
+        destination_first: u32,
+        destination_rows: u32,
+        destination_skip: u32,
+    }
 }
 
 /// The dispatches that append to one store of one layer.
@@ -44,20 +46,12 @@ fn unit_len(format: Format) -> u32 {
 
 /// The kernel for `sources` operands of `format`.
 pub(super) fn shader(capabilities: &Capabilities, format: Format, sources: u32) -> Shader {
-    let mut shader = Shader::new("wgquant append", capabilities, Tier::Portable);
+    let mut shader = Shader::new("kernels/cache_append.wgsl", capabilities, Tier::Portable);
     add_header(&mut shader)
         .constant("THREADS", capabilities.threads(THREADS))
         .constant("SOURCES", sources)
-        .uniform::<Piece>("piece", "Piece")
-        .scalar("row_count")
-        .scalar("tag")
-        .input("first", "vec4<f32>", 16)
-        .input("second", "vec4<f32>", 16)
-        .input("tables", "u32", 4)
-        .output("destination", "atomic<u32>", 4)
-        .include(wgsl!("common/grid"))
-        .include(wgsl!("cache/append"));
-    add_encoder(&mut shader, format, unit_len(format));
+        .params::<Params>(&["row_count", "tag"])
+        .encoder(format, unit_len(format));
     shader
 }
 
@@ -86,20 +80,27 @@ impl Append {
         for from in cut(sources, rows, most)? {
             let (first, second) = (sources[0].window(&from)?, sources[1].window(&from)?);
             for to in pieces {
-                let piece = Piece {
+                let params = Params {
                     row_units,
                     kv_heads: desc.kv_heads,
                     head_rows: store.slots,
                     source_stride: store.operand_rows,
                     source_first: from.start,
                     source_rows: from.len() as u32,
-                    source_skips: [first.skip, second.skip],
+                    first_skip: first.skip,
+                    second_skip: second.skip,
                     destination_first: to.octets.start * OCTET,
                     destination_rows: to.octets.len() as u32 * OCTET,
                     destination_skip: to.window.skip,
                 };
-                let windows = [&first, &second, places, &to.window];
-                let dispatch = context.bind(&kernel, bytemuck::bytes_of(&piece), windows)?;
+                let dispatch = context
+                    .bind(&kernel)
+                    .params(&params)
+                    .storage("first", &first)
+                    .storage("second", &second)
+                    .storage("tables", places)
+                    .storage("destination", &to.window)
+                    .finish()?;
                 launches.push((from.clone(), dispatch));
             }
         }

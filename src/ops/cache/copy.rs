@@ -1,26 +1,25 @@
 //! Copying a shared page, before a sequence writes to it.
 
-use bytemuck::{Pod, Zeroable};
-
 use super::desc::OCTET;
 use super::store::{self, Store};
 use super::tables::add_header;
 use crate::error::ensure_within;
-use crate::gpu::{Dispatch, Shader, Window, wgsl};
+use crate::gpu::{Dispatch, Window};
+use crate::shader::{Shader, wgsl_struct};
 use crate::{Capabilities, Context, Paging, Result, Tier};
 
 const THREADS: u32 = 256;
 
-/// Mirrors `Piece` in `wgsl/cache/copy_page.wgsl`.
-#[repr(C)]
-#[derive(Clone, Copy, Pod, Zeroable)]
-struct Piece {
-    octet_lines: u32,
-    page_octets: u32,
-    pages: u32,
-    first_octet: u32,
-    octets: u32,
-    skip_lines: u32,
+wgsl_struct! {
+    struct Params {
+        octet_lines: u32,
+        page_octets: u32,
+        pages: u32,
+        /// The octets that are bound, and the lines from the start of the binding to the first.
+        first_octet: u32,
+        octets: u32,
+        skip_lines: u32,
+    }
 }
 
 /// Room for one page of every head of a store. All layers share it.
@@ -41,18 +40,11 @@ pub(super) struct PageCopy {
 
 /// The kernel that copies a page to the spare, or with `restore` from it.
 pub(super) fn shader(capabilities: &Capabilities, restore: bool) -> Shader {
-    let mut shader = Shader::new("wgquant copy page", capabilities, Tier::Portable);
+    let mut shader = Shader::new("kernels/cache_copy_page.wgsl", capabilities, Tier::Portable);
     add_header(&mut shader)
         .constant("THREADS", capabilities.threads(THREADS))
         .constant("RESTORE", restore)
-        .uniform::<Piece>("piece", "Piece")
-        .scalar("page")
-        .scalar("tag")
-        .input("tables", "u32", 4)
-        .output("cache", "vec4<u32>", 16)
-        .output("spare", "vec4<u32>", 16)
-        .include(wgsl!("common/grid"))
-        .include(wgsl!("cache/copy_page"));
+        .params::<Params>(&["page", "tag"]);
     shader
 }
 
@@ -77,7 +69,7 @@ impl Spare {
         let dispatches = |restore| {
             let kernel = context.compile(&shader(context.capabilities(), restore))?;
             let bind = |store::Piece { octets, window }: &store::Piece| {
-                let piece = Piece {
+                let params = Params {
                     octet_lines: store.row_bytes() as u32 * OCTET / 16,
                     page_octets: self.paging.page_len / OCTET,
                     pages: self.paging.pages,
@@ -85,7 +77,13 @@ impl Spare {
                     octets: octets.len() as u32,
                     skip_lines: window.skip / 16,
                 };
-                context.bind(&kernel, bytemuck::bytes_of(&piece), [header, window, &self.window])
+                context
+                    .bind(&kernel)
+                    .params(&params)
+                    .storage("tables", header)
+                    .storage("cache", window)
+                    .storage("spare", &self.window)
+                    .finish()
             };
             pieces.iter().map(bind).collect::<Result<_>>()
         };

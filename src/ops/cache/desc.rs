@@ -95,7 +95,7 @@ impl KvCacheDesc {
 
     pub(super) fn validate(&self) -> Result<()> {
         ensure(!self.step_sizes.is_empty(), "step_sizes", "empty", "a step needs a size")?;
-        ensure_range("capacity", self.capacity, 1..=crate::gpu::MAX_SCALAR.into())?;
+        ensure_range("capacity", self.capacity, 1..=crate::shader::MAX_RECORDED.into())?;
         for &tokens in &self.step_sizes {
             ensure_range("a step's size", tokens, 1..=self.capacity.into())?;
             AttentionDesc { paging: self.paging, ..self.attention(tokens) }.validate()?;
@@ -108,7 +108,7 @@ impl KvCacheDesc {
         ensure_range(
             "the number of rows in a step's K",
             new_rows,
-            1..=crate::gpu::MAX_SCALAR.into(),
+            1..=crate::shader::MAX_RECORDED.into(),
         )
     }
 

@@ -5,12 +5,12 @@
 
 use std::ops::Range;
 
-use bytemuck::{Pod, Zeroable};
 use wgpu::BufferUsages;
 
 use super::KvCacheDesc;
 use crate::error::ensure_within;
-use crate::gpu::{Dispatch, MAX_SCALAR, Shader, Window, wgsl};
+use crate::gpu::{Dispatch, Window};
+use crate::shader::{MAX_RECORDED, Shader, wgsl_struct};
 use crate::{Capabilities, Context, Region, Result, Tier};
 
 const THREADS: u32 = 64;
@@ -19,10 +19,10 @@ const THREADS: u32 = 64;
 const ROUNDS: u32 = 1 << 10;
 const ENTRY_ROUNDS: u32 = 1 << 15;
 
-/// The words before the places, which `wgsl/cache/header.wgsl` names.
+/// The words before the places, which `wgsl/lib/cache/header.wgsl` names.
 const HEADER_WORDS: u32 = 8;
 
-/// The words that each sequence has, which `wgsl/cache/tables.wgsl` explains.
+/// The words that each sequence has, which `wgsl/lib/cache/tables.wgsl` explains.
 const FIELDS: [&str; 9] =
     ["LENGTH", "NEXT", "ROLE", "CLAIM", "WITNESS", "HELD", "START", "ACTION", "FLOOR"];
 
@@ -36,24 +36,33 @@ enum Field {
     Witness,
 }
 
-/// Mirrors `Shape` in `wgsl/cache/tables.wgsl`.
-#[repr(C)]
-#[derive(Clone, Copy, Debug, Default, Pod, Zeroable)]
-struct Shape {
-    fields: u32,
-    stamps: u32,
-    pages: u32,
-    view: u32,
-    sequences: u32,
-    pages_per_sequence: u32,
-    page_len: u32,
-    void_page: u32,
-    sequence_rows: u32,
-    tokens: u32,
-    begins: u32,
-    padding: u32,
-    /// The sequences, new tokens and page table entries that a dispatch of `advance` takes.
-    ranges: [[u32; 2]; 3],
+wgsl_struct! {
+    /// The parameters of every kernel that changes the tables.
+    struct Shape {
+        /// Where the tables after the places start. The sequences' fields:
+        fields: u32,
+        /// For each page, or for each sequence if there are none, the last step that stored tokens in it:
+        stamps: u32,
+        /// The page tables, and the copy of them that attention reads:
+        pages: u32,
+        view: u32,
+        sequences: u32,
+        pages_per_sequence: u32,
+        /// 0 without pages.
+        page_len: u32,
+        /// A page that no sequence holds.
+        void_page: u32,
+        /// The sequences, new tokens and page table entries that a dispatch of `cache_advance` takes.
+        sequence_range: [u32; 2],
+        token_range: [u32; 2],
+        entry_range: [u32; 2],
+        /// Whether that dispatch is the step's first.
+        begins: u32,
+        /// The step's tokens in each sequence.
+        tokens: u32,
+        /// Rows from one sequence to the next, without pages.
+        sequence_rows: u32,
+    }
 }
 
 /// A change that a step makes to the tables before it advances.
@@ -108,43 +117,32 @@ pub(super) struct Tables {
     advances: Vec<Vec<Dispatch>>,
 }
 
-/// A step's number as a scalar can carry it.
+/// A step's number as a recording can carry it.
 pub(super) fn tag(serial: u64) -> u32 {
-    serial as u32 & MAX_SCALAR
+    serial as u32 & MAX_RECORDED
 }
 
 /// Gives `shader` the layout of the start of the tables.
 pub(super) fn add_header(shader: &mut Shader) -> &mut Shader {
-    shader
-        .constant("PLACES", HEADER_WORDS)
-        .constant("MAX_TAG", MAX_SCALAR)
-        .include(wgsl!("cache/header"))
+    shader.constant("PLACES", HEADER_WORDS).constant("MAX_TAG", MAX_RECORDED)
 }
 
 /// The shaders that open, set, fork and advance.
 pub(super) fn shaders(capabilities: &Capabilities) -> [Shader; 4] {
     let changes = [
-        (wgsl!("cache/open"), ["tag", "clears"]),
-        (wgsl!("cache/set"), ["word", "value"]),
-        (wgsl!("cache/fork"), ["source", "destination"]),
-        (wgsl!("cache/advance"), ["tag", "keys"]),
+        ("kernels/cache_open.wgsl", ["tag", "clears"]),
+        ("kernels/cache_set.wgsl", ["word", "value"]),
+        ("kernels/cache_fork.wgsl", ["source", "destination"]),
+        ("kernels/cache_advance.wgsl", ["tag", "keys"]),
     ];
-    changes.map(|(change, scalars)| {
-        let mut shader = Shader::new("wgquant cache tables", capabilities, Tier::Portable);
-        shader.uniform::<Shape>("shape", "Shape");
-        for scalar in scalars {
-            shader.scalar(scalar);
-        }
+    changes.map(|(root, recorded)| {
+        let mut shader = Shader::new(root, capabilities, Tier::Portable);
         for (index, field) in (0u32..).zip(FIELDS) {
             shader.constant(field, index);
         }
         add_header(&mut shader)
             .constant("THREADS", capabilities.threads(THREADS))
-            .output("tables", "u32", 4)
-            .output("positions", "u32", 4)
-            .include(wgsl!("common/grid"))
-            .include(wgsl!("cache/tables"))
-            .include(change);
+            .params::<Shape>(&recorded);
         shader
     })
 }
@@ -156,17 +154,21 @@ impl Shape {
         let most = [ROUNDS, ROUNDS, ENTRY_ROUNDS].map(|rounds| rounds * threads);
         let first = Self { tokens, begins: 1, ..self };
         if counts.iter().zip(most).all(|(count, most)| *count <= most) {
-            return vec![Self { ranges: counts.map(|count| [0, count]), ..first }];
+            return vec![first.taking(counts.map(|count| [0, count]))];
         }
         let mut shapes = vec![first];
         for (index, (count, most)) in counts.into_iter().zip(most).enumerate() {
             shapes.extend((0..count).step_by(most as usize).map(|start| {
-                let mut shape = Self { tokens, ..self };
-                shape.ranges[index] = [start, count.min(start + most)];
-                shape
+                let mut ranges = [[0; 2]; 3];
+                ranges[index] = [start, count.min(start + most)];
+                Self { tokens, ..self }.taking(ranges)
             }));
         }
         shapes
+    }
+
+    fn taking(self, [sequence_range, token_range, entry_range]: [[u32; 2]; 3]) -> Self {
+        Self { sequence_range, token_range, entry_range, ..self }
     }
 
     fn word(&self, field: Field, sequence: u32) -> u32 {
@@ -185,7 +187,7 @@ impl Tables {
         let stamps = fields + FIELDS.len() as u32 * sequences;
         let pages = stamps + desc.paging.map_or(sequences, |paging| paging.pages);
         let needed = 4 * (u64::from(pages) + 2 * entries);
-        let limit = capabilities.binding_bytes().min(4 * u64::from(MAX_SCALAR));
+        let limit = capabilities.binding_bytes().min(4 * u64::from(MAX_RECORDED));
         ensure_within("the cache's tables, in bytes,", needed, limit)?;
         let shape = Shape {
             fields,
@@ -202,10 +204,18 @@ impl Tables {
         let usage = BufferUsages::STORAGE | BufferUsages::COPY_SRC;
         let buffer = context.buffer(needed, usage)?;
         let positions = context.buffer(4 * u64::from(places), usage)?;
-        let windows = [&buffer, &positions].map(|buffer| Window::new(buffer, 0, buffer.size()));
+        let [tables, new_positions] =
+            [&buffer, &positions].map(|buffer| Window::new(buffer, 0, buffer.size()));
         let [open, set, fork, advance] =
             shaders(capabilities).map(|shader| context.compile(&shader));
-        let bind = |kernel, shape| context.bind(kernel, bytemuck::bytes_of(&shape), &windows);
+        let bind = |kernel, shape: Shape| {
+            context
+                .bind(kernel)
+                .params(&shape)
+                .storage("tables", &tables)
+                .storage("positions", &new_positions)
+                .finish()
+        };
         let (open, set, fork, advance) = (open?, set?, fork?, advance?);
         let threads = capabilities.threads(THREADS);
         let advances = desc.step_sizes.iter().map(|tokens| {
@@ -269,7 +279,7 @@ impl Tables {
         match *edit {
             Edit::Clear => {}
             Edit::Join { sequence, len, ref needs } => {
-                let needs = needs.as_ref().filter(|need| need.age < MAX_SCALAR.into());
+                let needs = needs.as_ref().filter(|need| need.age < MAX_RECORDED.into());
                 set(shape.word(Field::Next, sequence), len);
                 set(
                     shape.word(Field::Claim, sequence),

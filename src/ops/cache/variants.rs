@@ -1,19 +1,22 @@
 //! Every variant of the cache's own kernels.
 
 use super::{append, copy, tables};
-use crate::{Capabilities, Format, KernelSource};
+use crate::shader::Shader;
+use crate::{Capabilities, Format};
 
-pub(in crate::ops) fn kernels(capabilities: &Capabilities) -> Vec<KernelSource> {
-    let mut kernels = Vec::new();
+pub(in crate::ops) fn shaders(capabilities: &Capabilities) -> Vec<(String, Shader)> {
+    let mut shaders = Vec::new();
     for &format in Format::CACHE {
-        kernels.extend([1, 2].map(|sources| {
-            let shader = append::shader(capabilities, format, sources);
-            KernelSource::new(format!("append {format} from {sources}"), &shader)
+        shaders.extend([1, 2].map(|sources| {
+            (
+                format!("append {format} from {sources}"),
+                append::shader(capabilities, format, sources),
+            )
         }));
     }
+    let names = ["open", "set", "fork", "advance", "save page", "restore page"];
     let copies = [false, true].map(|restore| copy::shader(capabilities, restore));
-    for (number, shader) in tables::shaders(capabilities).iter().chain(&copies).enumerate() {
-        kernels.push(KernelSource::new(format!("{} {number}", shader.name()), shader));
-    }
-    kernels
+    let others = tables::shaders(capabilities).into_iter().chain(copies);
+    shaders.extend(names.map(|name| format!("cache {name}")).into_iter().zip(others));
+    shaders
 }

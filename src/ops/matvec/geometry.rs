@@ -1,8 +1,9 @@
-//! How a product is shared out among threads. `wgsl/matvec/main.wgsl` explains the terms.
+//! How a product is shared out among threads. `wgsl/kernels/matvec.wgsl` explains the terms.
 
 use super::MatvecDesc;
-use crate::gpu::{MULTIPROCESSOR_BYTES, MULTIPROCESSORS, staged_bytes};
+use crate::capabilities::{MULTIPROCESSOR_BYTES, MULTIPROCESSORS};
 use crate::ops::runs::Run;
+use crate::shader::{Lookup, WorkgroupMemory};
 use crate::{Capabilities, Format, Tier};
 
 /// The threads that a large GPU runs at once with this kernel's registers: 512 on each unit.
@@ -25,10 +26,10 @@ const ROUND_WEIGHTS: u32 = 128;
 /// How weights meet vectors.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum Arithmetic {
-    /// `matvec/floats.wgsl`
+    /// `dot_f32.wgsl`
     Floats,
-    /// `matvec/planes.wgsl`
-    Planes,
+    /// `dot_int8.wgsl`
+    Integers,
 }
 
 impl Arithmetic {
@@ -38,14 +39,14 @@ impl Arithmetic {
         let native = matches!(capabilities.backend, wgpu::Backend::Vulkan | wgpu::Backend::Dx12)
             && capabilities.tier >= Tier::Subgroups
             && capabilities.apple.family == 0;
-        if native && format.is_quantized() { Self::Planes } else { Self::Floats }
+        if native && format.is_quantized() { Self::Integers } else { Self::Floats }
     }
 
     /// The registers that four elements of a vector take.
     pub fn quad_words(self) -> u32 {
         match self {
             Self::Floats => 4,
-            Self::Planes => 3,
+            Self::Integers => 3,
         }
     }
 
@@ -53,7 +54,7 @@ impl Arithmetic {
     fn elements(self) -> u32 {
         match self {
             Self::Floats => 64,
-            Self::Planes => 128,
+            Self::Integers => 128,
         }
     }
 }
@@ -61,6 +62,7 @@ impl Arithmetic {
 #[derive(Clone, Copy, Debug)]
 pub(in crate::ops) struct Geometry {
     pub(super) arithmetic: Arithmetic,
+    pub(super) lookup: Lookup,
     pub(super) run: Run,
     pub(super) row_bytes: u32,
     /// Vectors that a workgroup multiplies.
@@ -77,21 +79,36 @@ impl Geometry {
     pub fn new(capabilities: &Capabilities, desc: &MatvecDesc) -> Self {
         let format = desc.format;
         let arithmetic = Arithmetic::choose(capabilities, format);
+        let lookup = match arithmetic {
+            Arithmetic::Floats => Lookup::Staged,
+            Arithmetic::Integers => Lookup::among(capabilities.subgroup_width, format),
+        };
         let batches = desc.vectors.div_ceil(MAX_BATCH);
         let vectors = desc.vectors.div_ceil(batches);
         let run = run(desc, arithmetic.elements() / vectors);
         let row_bytes = desc.columns / format.block_len() * format.block_bytes();
         let runs = desc.columns / run.len();
         let memory = capabilities.limits.max_compute_workgroup_storage_size;
-        let fits = |geometry: &Self| geometry.workgroup_bytes() <= memory;
+        let fits = |geometry: &Self| geometry.memory().bytes() <= memory;
 
         // A large workgroup takes a long row in fewer steps, and expands a large codebook less often.
         // It leaves a thread too few registers for several vectors.
-        let large = vectors == 1 && (lanes(runs, 128) == 128 || staged_bytes(format) >= 8 << 10);
+        let codebook = WorkgroupMemory::default().codebook(format, lookup);
+        let large = vectors == 1 && (lanes(runs, 128) == 128 || codebook.bytes() >= 8 << 10);
         let least = |threads: u32| {
             let lanes = lanes(runs, (threads / TEAMS).max(MIN_LANES));
             let threads = threads.max(lanes);
-            Self { arithmetic, run, row_bytes, vectors, threads, lanes, unroll: 1, rounds: 1 }
+            Self {
+                arithmetic,
+                lookup,
+                run,
+                row_bytes,
+                vectors,
+                threads,
+                lanes,
+                unroll: 1,
+                rounds: 1,
+            }
         };
         let mut least_work = least(capabilities.threads(if large { 512 } else { 256 }));
         while !fits(&least_work) && least_work.threads > MIN_LANES {
@@ -109,13 +126,13 @@ impl Geometry {
         };
         let share = THREAD_MEMORY * vectors.min(2) * least_work.threads;
         // If even one round exceeds the share, a workgroup has its unit to itself in any case.
-        let share = if least_work.workgroup_bytes() < share { share.min(memory) } else { memory };
+        let share = if least_work.memory().bytes() < share { share.min(memory) } else { memory };
         let candidates = (1..=most).filter(even).flat_map(depths);
         // Falling short of the depth costs a second wave of workgroups, which no unrolling makes up for.
         let merit =
             |geometry: &Self| ((geometry.unroll * geometry.rounds).min(depth), geometry.unroll);
         candidates
-            .filter(|geometry| geometry.workgroup_bytes() <= share)
+            .filter(|geometry| geometry.memory().bytes() <= share)
             .max_by_key(merit)
             .unwrap_or(least_work)
     }
@@ -134,9 +151,9 @@ impl Geometry {
         self.teams() * self.unroll * self.rounds
     }
 
-    /// From five bits a weight the wait is for memory, and a second crew hides it. Below that, the
+    /// From five bits a weight the wait is for memory, and a second fetch group hides it. Below that, the
     /// arithmetic needs the registers more.
-    pub(super) fn crews(&self) -> u32 {
+    pub(super) fn fetch_groups(&self) -> u32 {
         let format = self.run.format;
         let wide = 8 * format.block_bytes() >= 5 * format.block_len();
         if wide && self.rounds > 1 && self.threads >= 128 { 2 } else { 1 }
@@ -173,16 +190,23 @@ impl Geometry {
     }
 
     /// Room for a step of a vector, or for a round of weights and what a decoder loads past its end.
-    pub(super) fn stage_lines(&self) -> u32 {
+    fn stage_lines(&self) -> u32 {
         (self.lanes * self.run_lines()).max(self.round_lines() + 2)
     }
 
-    /// The workgroup memory of the kernel. WebGPU rounds each of its arrays up to a line.
-    fn workgroup_bytes(&self) -> u32 {
-        let sums = self.vectors * self.unroll * self.threads / self.fold();
-        let floats = [sums * (self.fold() + self.fold() / 4), sums * self.rounds, self.threads];
-        let lines = self.stage_lines() + floats.iter().map(|len| len.div_ceil(4)).sum::<u32>();
-        16 * lines + staged_bytes(self.run.format)
+    /// Floats from the sums of one fold to those of the next.
+    pub(super) fn fold_pitch(&self) -> u32 {
+        self.fold() + self.fold() / 4
+    }
+
+    pub(super) fn memory(&self) -> WorkgroupMemory {
+        let folds = self.vectors * self.unroll * self.threads / self.fold();
+        WorkgroupMemory::default()
+            .array("w_data", 4, 4 * self.stage_lines())
+            .array("posted", 4, folds * self.fold_pitch())
+            .array("totals", 4, folds * self.rounds)
+            .array("peaks", 4, self.threads)
+            .codebook(self.run.format, self.lookup)
     }
 
     /// What the kernel takes the address of every row of weights to be a multiple of.
@@ -249,7 +273,7 @@ mod tests {
             };
             let geometry = Geometry::new(&capabilities, &desc);
             let step = geometry.lanes * geometry.run.len();
-            assert!(geometry.workgroup_bytes() <= memory, "{desc:?}: {geometry:?}");
+            assert!(geometry.memory().bytes() <= memory, "{desc:?}: {geometry:?}");
             assert!(geometry.threads <= capabilities.max_threads(), "{desc:?}: {geometry:?}");
             assert!(step.is_multiple_of(format.block_len()), "{desc:?}: {geometry:?}");
         }

@@ -1,23 +1,40 @@
-//! Assembling the kernel of a product.
+//! The values of `wgsl/kernels/matvec.wgsl`.
 
+use super::MatvecDesc;
 use super::geometry::{Arithmetic, Geometry};
-use super::{MatvecDesc, Piece};
-use crate::gpu::decoder::Lookup;
-use crate::gpu::{Shader, wgsl};
+use crate::shader::{Lookup, Shader, wgsl_struct};
 use crate::{Capabilities, Tier};
+
+wgsl_struct! {
+    /// A dispatch sees some rows of the matrix and some of the vectors. A `skip` is the bytes from the
+    /// start of a binding to the first of them.
+    pub(super) struct Params {
+        pub rows: u32,
+        pub vectors: u32,
+        /// Workgroups that take the same rows: as many as it takes to cover the vectors.
+        pub batches: u32,
+        pub weights_skip: u32,
+        pub x_skip: u32,
+        pub output_skip: u32,
+        /// Elements from one output vector to the next.
+        pub output_stride: u32,
+    }
+}
 
 impl Geometry {
     pub fn shader(&self, capabilities: &Capabilities, desc: &MatvecDesc) -> Shader {
         let (runs, quads) = (desc.columns / self.run.len(), self.run.len().div_ceil(4));
-        let lookup = match self.arithmetic {
-            Arithmetic::Floats => Lookup::Staged,
-            Arithmetic::Planes => Lookup::among(capabilities.subgroup_width, desc.format),
-        };
-        let tier = if lookup == Lookup::Shuffled { Tier::Subgroups } else { Tier::Portable };
-        let mut shader = Shader::new("wgquant matvec", capabilities, tier);
+        let tier = if self.lookup == Lookup::Shuffled { Tier::Subgroups } else { Tier::Portable };
+        let mut shader = Shader::new("kernels/matvec.wgsl", capabilities, tier);
         // The only indices that come from data are those of codebooks, and they are masked.
-        shader
+        self.run
+            .add_to(&mut shader, true, self.lookup)
             .unclamped(capabilities)
+            .params::<Params>(&[])
+            .workgroup_memory(self.memory())
+            .value("weights_type", if self.weights_alignment() == 16 { "vec4<u32>" } else { "u32" })
+            .value("x_type", if self.x_alignment() == 16 { "vec4<f32>" } else { "f32" })
+            .constant("INTEGER_DOTS", self.arithmetic == Arithmetic::Integers)
             .constant("THREADS", self.threads)
             .constant("LANES", self.lanes)
             .constant("UNROLL", self.unroll)
@@ -28,7 +45,8 @@ impl Geometry {
             .constant("COLUMNS", desc.columns)
             .constant("ROW_RUNS", runs)
             .constant("STEPS", runs.div_ceil(self.lanes))
-            .constant("FOLD", self.fold());
+            .constant("FOLD", self.fold())
+            .constant("FOLD_PITCH", self.fold_pitch());
         // For `inputs.wgsl`.
         shader
             .constant("SINGLES", self.run.quads == 0)
@@ -42,34 +60,11 @@ impl Geometry {
             .constant("STEP_BYTES", self.step_bytes())
             .constant("WHOLE_LINES", self.whole_lines())
             .constant("ROW_LINES", self.row_lines())
-            .constant("STAGE_LINES", self.stage_lines())
-            .constant("CREWS", self.crews())
-            .constant("THREAD_LINES", self.round_lines().div_ceil(self.threads / self.crews()));
-
-        shader.uniform::<Piece>("piece", "Piece");
-        match self.weights_alignment() {
-            16 => shader.input("weights", "vec4<u32>", 16),
-            _ => shader.input("weights", "u32", 4),
-        };
-        shader.lattice_input("w_", desc.format).constant("w_CLAMPED", 0);
-        match self.x_alignment() {
-            16 => shader.input("x", "vec4<f32>", 16),
-            _ => shader.input("x", "f32", 4),
-        };
-        shader
-            .output("output", "f32", 4)
-            .include(wgsl!("common/grid"))
-            .include(wgsl!("common/finite"));
-
-        self.run.add_to(&mut shader, lookup);
-        let arithmetic = match self.arithmetic {
-            Arithmetic::Floats => wgsl!("matvec/floats"),
-            Arithmetic::Planes => wgsl!("matvec/planes"),
-        };
-        let parts = [wgsl!("matvec/staging"), wgsl!("matvec/inputs"), wgsl!("matvec/sums")];
-        for file in parts.into_iter().chain([arithmetic, wgsl!("matvec/main")]) {
-            shader.template("", file);
-        }
+            .constant("FETCH_GROUPS", self.fetch_groups())
+            .constant(
+                "THREAD_LINES",
+                self.round_lines().div_ceil(self.threads / self.fetch_groups()),
+            );
         shader
     }
 }

@@ -62,7 +62,21 @@ fn knobs(rng: &mut Rng) -> Knobs {
             sometimes(rng, |rng| mostly(rng, usual))
         });
     let kernel = sometimes(rng, |rng| rng.choice(["vec", "matrix"]).unwrap().parse().unwrap());
-    Knobs { kernel, q, heads, ne, value_ne, threads, tile, workgroups, mergers }
+    let [dim_groups, fetch_blocks] =
+        [(); 2].map(|()| (rng.u32(..8) == 0).then(|| 1 << rng.u32(..7)));
+    Knobs {
+        kernel,
+        q,
+        heads,
+        ne,
+        value_ne,
+        dim_groups,
+        fetch_blocks,
+        threads,
+        tile,
+        workgroups,
+        mergers,
+    }
 }
 
 fn capabilities(rng: &mut Rng) -> Capabilities {

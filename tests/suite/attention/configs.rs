@@ -2,7 +2,7 @@
 
 use std::collections::HashSet;
 
-use wgquant::tuning::{self, AppleSku, Kernel, Knobs, Origin};
+use wgquant::tuning::{self, AppleSku, Config, Kernel, Knobs, Origin};
 use wgquant::{
     Attention, AttentionDesc, Capabilities, Error, Format, Options, Tier, Visibility, wgpu,
 };
@@ -49,8 +49,9 @@ fn q_and_ne_change_the_shader_and_q_the_dispatch() {
         let choice =
             Attention::choose(context.capabilities(), &case.desc, 301, &knobs.parse().unwrap())
                 .unwrap();
-        assert_eq!(format!("q={} ne={}", choice.config.q, choice.config.ne), knobs);
-        assert_eq!((choice.config.kernel, choice.config.value_ne), (Kernel::Vec, choice.config.ne));
+        let Config::Vec(config) = choice.config else { panic!("{choice}") };
+        assert_eq!(format!("q={} ne={}", config.tiling.q, config.ne), knobs);
+        assert_eq!(config.value_ne, config.ne);
         Attention::wgsl(context.capabilities(), &case.desc, &choice.config).unwrap()
     };
     assert_eq!(legal(128, 128).map(shader).collect::<HashSet<_>>().len(), 9);
@@ -72,8 +73,8 @@ fn a_named_sku_selects_its_rows_as_the_cache_grows() {
         let (choice, pick) =
             (plan.choice(keys), tuning::pick(AppleSku::M1.into(), Format::F16, 128, 128, keys, 1));
         assert_eq!(
-            (choice.config.kernel, choice.config.q, choice.config.ne),
-            (Kernel::Vec, pick.q, pick.ne)
+            (choice.config.kernel(), choice.config.q, Knobs::from(choice.config).ne),
+            (Kernel::Vec, pick.q, Some(pick.ne))
         );
         assert_eq!(choice.origin, Origin::Table(pick.rule));
         seen.insert(pick.ne);
@@ -98,7 +99,7 @@ fn a_pick_beyond_the_limits_falls_back_but_an_override_fails() {
 
     let choice = Attention::choose(&capabilities, &desc, 8192, &Knobs::default()).unwrap();
     assert!(choice.fell_back);
-    assert_eq!((choice.config.q, choice.config.ne), (1, 2));
+    assert_eq!((choice.config.q, Knobs::from(choice.config).ne), (1, Some(2)));
     let error = Attention::choose(&capabilities, &desc, 8192, &"q=4".parse().unwrap()).unwrap_err();
     assert!(matches!(error, Error::DeviceLimit { limit: 8192, .. }), "{error}");
 }
@@ -137,5 +138,21 @@ fn the_matrix_kernel_runs_with_any_knobs_on_its_tier_and_is_refused_below() {
         ] {
             check_on(context, &case, &format!("kernel=matrix {knobs}"));
         }
+    }
+}
+
+#[test]
+fn each_kernel_has_knobs_of_its_own() {
+    let desc = AttentionDesc::new(32, 8, 128, 4096, Format::Q8_0);
+    let choose = |knobs: &str| {
+        let choice =
+            Attention::choose(&Capabilities::nvidia(), &desc, 4096, &knobs.parse().unwrap());
+        choice.map(|choice| choice.config)
+    };
+    let Ok(Config::Matrix(config)) = choose("dim_groups=2 fetch_blocks=1") else { panic!() };
+    assert_eq!((config.dim_groups, config.fetch_blocks), (2, 1));
+    assert_eq!(choose("kernel=matrix ne=2 value_ne=1"), Ok(Config::Matrix(config)));
+    for mixed in ["kernel=vec dim_groups=2", "ne=4 fetch_blocks=2"] {
+        assert!(choose(mixed).unwrap_err().to_string().contains("the matrix kernel's"), "{mixed}");
     }
 }

@@ -108,7 +108,7 @@ fn the_configuration_follows_the_table_as_the_cache_grows() {
         let keys = rig.cache.lengths()[0];
         let pick = tuning::pick(AppleSku::M2Ultra.into(), Format::Q4_0, 64, 64, keys, 2);
         let config = rig.cache.choice(2, keys).unwrap().config;
-        assert_eq!((config.q, config.ne), (pick.q, pick.ne));
+        assert_eq!((config.q, tuning::Knobs::from(config).ne), (pick.q, Some(pick.ne)));
         picks.push((keys, config.q));
     }
     assert_eq!(picks, [(1022, 1), (1024, 2)]);

@@ -1,7 +1,6 @@
 //! What can be checked of the shaders without the device that they are for.
 
 mod memory;
-mod structs;
 mod translation;
 
 use naga::valid::{Capabilities, ModuleInfo, ValidationFlags, Validator};

@@ -104,12 +104,13 @@ fn every_wgsl_file_is_in_some_kernel() {
     let decoder =
         wgquant::Decoder { prefix: "w_", format: wgquant::Format::IQ2_XS, group: 0, binding: 0 };
     sources.push(wgquant::decoder_wgsl(&[decoder]).unwrap());
-    let lines: HashSet<_> = sources.iter().flat_map(|source| source.lines()).collect();
+    let markers = sources.iter().flat_map(|source| source.lines());
+    let included: HashSet<_> =
+        markers.filter_map(|line| line.strip_prefix("// ======== ")?.split(',').next()).collect();
     let missing: Vec<_> = files("wgsl".as_ref())
         .into_iter()
-        // A file starts with a comment that says what it is.
         .filter(|path| {
-            !lines.contains(std::fs::read_to_string(path).unwrap().lines().next().unwrap())
+            !included.iter().any(|name| *path == std::path::Path::new("wgsl").join(name))
         })
         .collect();
     assert!(missing.is_empty(), "`kernels` lacks {missing:?}");

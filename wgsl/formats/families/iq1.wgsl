@@ -5,7 +5,10 @@
 //
 // Levels count in eighths: -9, -1 and 7, or two more.
 
+{% include "formats/families/lattice.wgsl" %}
+
 const $BIAS = 9.0;
+const $LARGEST_LEVEL = 9.0;
 const $HAS_OFFSET = false;
 
 // The first quad in the low nibbles and the second in the high, which halves the table.

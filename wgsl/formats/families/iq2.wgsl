@@ -2,6 +2,9 @@
 //
 //   value = d * (2s + 1) / 8 * magnitude, with its sign
 
+{% include "formats/families/lattice.wgsl" %}
+{% include "formats/families/signs.wgsl" %}
+
 alias $Entry = vec2<u32>;
 
 fn $expand(packed: u32) -> $Entry {

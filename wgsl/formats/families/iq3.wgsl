@@ -1,5 +1,8 @@
 // The IQ3 lattices: vectors of four magnitudes, three bits each. An index covers one quad.
 
+{% include "formats/families/lattice.wgsl" %}
+{% include "formats/families/signs.wgsl" %}
+
 alias $Entry = u32;
 
 // A vector's four fields, a byte each.

@@ -8,6 +8,8 @@
 //
 //   value = d * s * code - dmin * m
 
+{% include "lib/format.wgsl" %}
+
 const $BIAS = 0.0;
 const $HAS_OFFSET = true;
 const $SCALE_QUADS = 8u;

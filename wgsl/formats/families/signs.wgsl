@@ -1,6 +1,9 @@
 // What IQ2 and IQ3 share: a lattice of magnitudes, and a sign bit for each element.
 
+{% include "lib/format.wgsl" %}
+
 const $BIAS = 64.0;
+const $LARGEST_LEVEL = 62.0;
 const $HAS_OFFSET = false;
 
 // The codes for four magnitudes below 64, negated where a byte of `negative` is 1.

@@ -6,13 +6,26 @@ use crate::error::ensure;
 use crate::measure::harness::Purpose;
 use crate::measure::inputs::{ensure_room, repeat};
 use crate::problem::{Layout, Operand};
-use crate::{AttentionBuffers, AttentionDesc, Context, Format, MaskDesc, Region, Result, sample};
+use crate::{
+    AttentionBuffers, AttentionDesc, Context, Format, MaskDesc, Region, Result, cpu, sample,
+};
 
 /// Rows of a benchmark's K or V before they repeat. Four fill whole words, and the prime keeps
 /// heads unlike.
 const PERIOD: u64 = 4 * 1021;
 /// A check's mask hides one key in this many.
 const HIDDEN_EVERY: u32 = 13;
+/// What is added to one channel of keys with outliers. The others have a deviation of 1.
+const OUTLIER: f32 = 16.0;
+
+/// What the inputs are like, beyond their descriptor.
+#[derive(Clone, Copy, Debug, Default)]
+pub(super) struct Traits {
+    /// The mask shows each query a causal window of this many keys.
+    pub mask_window: Option<u32>,
+    /// One channel of every key is far larger than the rest.
+    pub outliers: bool,
+}
 
 /// The inputs of one call.
 pub(in crate::measure) struct Inputs {
@@ -82,7 +95,7 @@ impl Inputs {
     pub(super) fn new(
         context: &Context,
         desc: &AttentionDesc,
-        mask_window: Option<u32>,
+        traits: Traits,
         purpose: Purpose,
     ) -> Result<Self> {
         Self::admit(context, desc, purpose)?;
@@ -91,7 +104,13 @@ impl Inputs {
                 Purpose::Check => layer_stride(&operand) / operand.row_bytes,
                 Purpose::Benchmark => PERIOD,
             };
-            Ok(Cache { operand, pattern: sample::blocks(format, seed, rows * u64::from(len))? })
+            let elements = rows * u64::from(len);
+            if !(traits.outliers && operand.name == "K") {
+                return Ok(Cache { operand, pattern: sample::blocks(format, seed, elements)? });
+            }
+            let mut keys = sample::normal(seed, elements as usize, 1.0);
+            keys.iter_mut().step_by(len as usize).for_each(|element| *element += OUTLIER);
+            Ok(Cache { operand, pattern: cpu::quantize(format, &keys)? })
         };
         let pool = desc.paging.map_or(0, |paging| paging.pages);
         let mut pool = Vec::from_iter(0..pool);
@@ -103,7 +122,7 @@ impl Inputs {
                 .zip(stored(desc, &Layout::new(desc)?))
                 .map(cache)
                 .collect::<Result<_>>()?,
-            mask: mask(desc, mask_window, purpose),
+            mask: mask(desc, traits.mask_window, purpose),
             sinks: sample::normal(5, usize::from(desc.sinks) * desc.heads as usize, 4.0),
             pages: pool.into_iter().cycle().take(desc.table_entries() as usize).collect(),
         })

@@ -7,6 +7,7 @@ mod reference;
 use std::sync::OnceLock;
 
 pub(in crate::measure) use self::inputs::Inputs;
+use self::inputs::Traits;
 pub(in crate::measure) use self::reference::Reference;
 use crate::measure::harness::{Expected, Harness, Measured, Purpose, Workload};
 use crate::measure::inputs::is_discrete;
@@ -21,7 +22,7 @@ use crate::{Attention, AttentionDesc, BoundAttention, Context, PlanOptions, Resu
 pub struct AttentionWorkload {
     desc: AttentionDesc,
     knobs: Knobs,
-    mask_window: Option<u32>,
+    traits: Traits,
     /// A benchmark's reference, which may take seconds.
     reference: OnceLock<Result<Reference>>,
 }
@@ -30,7 +31,12 @@ impl AttentionWorkload {
     /// The workload of `desc`, which has no ALiBi, lengths, log-sum-exp, or strides of Q or of the
     /// mask. Its mask, if any, is one for all heads and sequences.
     pub fn new(desc: AttentionDesc) -> Self {
-        Self { desc, knobs: Knobs::default(), mask_window: None, reference: OnceLock::new() }
+        Self {
+            desc,
+            knobs: Knobs::default(),
+            traits: Traits::default(),
+            reference: OnceLock::new(),
+        }
     }
 
     /// This workload with `knobs` in place of the configuration that a plan would choose.
@@ -43,7 +49,15 @@ impl AttentionWorkload {
     #[must_use]
     pub fn with_mask_window(self, keys: u32) -> Self {
         let desc = AttentionDesc { mask: Some(Default::default()), ..self.desc };
-        Self { knobs: self.knobs, mask_window: Some(keys), ..Self::new(desc) }
+        let traits = Traits { mask_window: Some(keys), ..self.traits };
+        Self { knobs: self.knobs, traits, ..Self::new(desc) }
+    }
+
+    /// This workload with one channel of every key far larger than the rest, as many models have.
+    #[must_use]
+    pub fn with_outliers(self) -> Self {
+        let traits = Traits { outliers: true, ..self.traits };
+        Self { traits, reference: OnceLock::new(), ..self }
     }
 
     /// The call that is made.
@@ -61,7 +75,7 @@ impl AttentionWorkload {
     }
 
     pub(in crate::measure) fn inputs(&self, context: &Context, purpose: Purpose) -> Result<Inputs> {
-        Inputs::new(context, &self.desc, self.mask_window, purpose)
+        Inputs::new(context, &self.desc, self.traits, purpose)
     }
 
     fn reference(&self, inputs: &Inputs, purpose: Purpose) -> Result<Reference> {
@@ -95,7 +109,8 @@ impl Workload for AttentionWorkload {
     /// The bytes of K and V that some query sees.
     fn bytes(&self) -> Result<u64> {
         let (desc, layout) = (&self.desc, Layout::new(&self.desc)?);
-        let shown = self.mask_window.map_or(u32::MAX, |len| len.saturating_add(desc.queries - 1));
+        let shown =
+            self.traits.mask_window.map_or(u32::MAX, |len| len.saturating_add(desc.queries - 1));
         let counts = [desc.visible_keys(desc.keys).min(shown), desc.kv_heads, desc.sequences];
         let row_bytes = layout.k.row_bytes + desc.v_format.map_or(0, |_| layout.v.row_bytes);
         Ok(counts.map(u64::from).into_iter().fold(row_bytes, u64::saturating_mul))

@@ -4,8 +4,9 @@ use std::collections::BTreeSet;
 use std::fmt;
 
 use super::shape::Shape;
+use crate::apple::KV_BUCKET_STARTS;
+use crate::ops::attention::{Config, Knobs};
 use crate::profile::{Fingerprint, Profile, Record, Schema, Setting};
-use crate::tuning::{Config, KV_BUCKET_STARTS, Knobs};
 
 /// Attention's buckets are ranges of key counts.
 pub(crate) const SCHEMA: Schema = Schema {

@@ -5,11 +5,11 @@ use std::collections::BTreeMap;
 use super::entry::Entry;
 use super::shape::Shape;
 use crate::Format;
-use crate::profile::{Profile, commonest};
-use crate::tuning::{
-    AppleGpu, HEAD_PAIRS, KV_BUCKET_STARTS, Kernel, Knobs, Row, legal_ne, pick, query_bucket,
-    query_domain,
+use crate::apple::{
+    AppleGpu, HEAD_PAIRS, KV_BUCKET_STARTS, Row, legal_ne, pick, query_bucket, query_domain,
 };
+use crate::ops::attention::Config;
+use crate::profile::{Profile, commonest};
 
 /// A query count for each of the table's query buckets.
 const QUERIES: [u32; 5] = [1, 2, 3, 4, 8];
@@ -58,12 +58,7 @@ impl Profile {
                 let builtin = pick(gpu, k_format, dk, dv, keys, queries);
                 let (q, ne) = match self.get(&shape, keys) {
                     Entry::Builtin if gpu.is_apple() => (builtin.q, builtin.ne),
-                    Entry::Tuned(config) => match Knobs::from(config) {
-                        Knobs { kernel: Some(Kernel::Vec), q: Some(q), ne: Some(ne), .. } => {
-                            (q, ne)
-                        }
-                        _ => continue,
-                    },
+                    Entry::Tuned(Config::Vec(config)) => (config.tiling.q, config.ne),
                     _ => continue,
                 };
                 if legal_ne(dk, dv).contains(&ne) {

@@ -3,8 +3,9 @@
 use super::entry::{Entry, SCHEMA};
 use super::shape::Shape;
 use super::stale::{fingerprint, is_stale};
+use crate::apple::KV_BUCKET_STARTS;
+use crate::ops::attention::{Config, Knobs};
 use crate::profile::Profile;
-use crate::tuning::{Config, KV_BUCKET_STARTS, Knobs};
 use crate::{Attention, Capabilities, Result};
 
 impl Profile {

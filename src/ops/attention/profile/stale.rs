@@ -2,9 +2,9 @@
 
 use super::entry::SCHEMA;
 use super::shape::Shape;
+use crate::ops::attention::Config;
 use crate::profile::{Fingerprint, Profile};
-use crate::tuning::Config;
-use crate::{Attention, Capabilities, Result};
+use crate::{Capabilities, Result};
 
 /// Whether the entry of the KV bucket that holds `keys` was measured with another shader than `config`'s.
 pub(crate) fn is_stale(
@@ -32,6 +32,6 @@ pub(super) fn fingerprint(
         immediate_bytes: u32::MAX,
         ..capabilities.clone()
     };
-    let wgsl = Attention::wgsl(&capabilities, &shape.desc(SCHEMA.bucket_start(keys)), config)?;
-    Ok(Fingerprint::of(&wgsl))
+    let shader = config.shader(&capabilities, &shape.desc(SCHEMA.bucket_start(keys)))?;
+    Ok(Fingerprint::of(&shader.source()))
 }

@@ -50,6 +50,7 @@ fn parse_parts(parts: &[&str]) -> Result<AttentionWorkload> {
     };
 
     let (mut mask_window, mut page_len, mut token_major) = (None, None, false);
+    let mut outliers = false;
     for feature in features {
         let word = feature.trim_end_matches(|c: char| c.is_ascii_digit());
         match (word, feature[word.len()..].parse::<u32>().ok()) {
@@ -60,8 +61,9 @@ fn parse_parts(parts: &[&str]) -> Result<AttentionWorkload> {
             ("sinks", None) => desc.sinks = true,
             ("page", Some(len @ 1..)) => page_len = Some(len),
             ("token-major", None) => token_major = true,
+            ("outliers", None) => outliers = true,
             _ => bail!(
-                "{feature:?} is none of seqN, causal, windowN, mask-windowN, sinks, pageN and token-major"
+                "{feature:?} is none of seqN, causal, windowN, mask-windowN, sinks, pageN, token-major and outliers"
             ),
         }
     }
@@ -78,7 +80,7 @@ fn parse_parts(parts: &[&str]) -> Result<AttentionWorkload> {
     };
     desc.k_strides = Some(strides(desc.k_format, desc.dk)?);
     desc.v_strides = desc.v_format.map(|format| strides(format, desc.dv)).transpose()?;
-    Ok(mask_window
-        .into_iter()
-        .fold(AttentionWorkload::new(desc), AttentionWorkload::with_mask_window))
+    let workload = AttentionWorkload::new(desc);
+    let workload = if outliers { workload.with_outliers() } else { workload };
+    Ok(mask_window.into_iter().fold(workload, AttentionWorkload::with_mask_window))
 }

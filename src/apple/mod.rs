@@ -1,0 +1,10 @@
+//! Apple's GPUs, and ggml's table of the (Q, NE) that suit each: plain data.
+
+mod sku;
+mod table;
+
+pub use sku::{AppleGpu, AppleSku};
+pub use table::{
+    HEAD_PAIRS, KV_BUCKET_STARTS, Pick, Row, Rule, baseline, kv_bucket, legal_ne, pick,
+    query_bucket, query_domain, rows,
+};

@@ -1,0 +1,58 @@
+//! What a caller can ask of a context.
+
+use crate::Tier;
+use crate::apple::AppleSku;
+use crate::profile::Profile;
+
+/// How to make a [`Context`](crate::Context). The default takes the best that the device offers.
+#[derive(Clone, Debug, Default)]
+pub struct Options {
+    /// The highest tier to use. `None` allows all, except matrices on a software adapter, where
+    /// drivers crash on them at some vector widths.
+    pub tier: Option<Tier>,
+    /// Use this SKU's rows of the tuning table, whatever the adapter is called. Browsers hide the name.
+    pub sku: Option<AppleSku>,
+    /// The limits that [`Context::open`](crate::Context::open) asks for, in place of the adapter's highest.
+    pub limits: Option<wgpu::Limits>,
+    /// What the tuner found on this device, as for [`Context::with_profile`](crate::Context::with_profile).
+    pub profile: Option<Profile>,
+    /// Whether a workgroup may wait for another that has started, which spares attention a dispatch.
+    /// A GPU that lets the one starve the other would hang, and no probe can rule that out. So `None`
+    /// allows it only on NVIDIA's GPUs under their own Vulkan driver, unless `tier` is portable.
+    pub waiting: Option<bool>,
+}
+
+impl Options {
+    /// No optional features and WebGPU's default limits.
+    pub fn portable() -> Self {
+        Self {
+            tier: Some(Tier::Portable),
+            limits: Some(wgpu::Limits::default()),
+            ..Self::default()
+        }
+    }
+
+    /// The features among those at hand that help on any tier but the portable one.
+    pub(super) fn extras(
+        &self,
+        info: &wgpu::AdapterInfo,
+        features: wgpu::Features,
+    ) -> wgpu::Features {
+        let plain =
+            self.tier == Some(Tier::Portable) || info.backend == wgpu::Backend::BrowserWebGpu;
+        if plain { wgpu::Features::empty() } else { features & wgpu::Features::IMMEDIATES }
+    }
+
+    pub(super) fn allows_waiting(&self, info: &wgpu::AdapterInfo) -> bool {
+        let known = info.backend == wgpu::Backend::Vulkan && info.driver == "NVIDIA";
+        self.waiting.unwrap_or(known && self.tier != Some(Tier::Portable))
+    }
+
+    /// The highest tier that these options allow on `adapter`, given the `features` at hand.
+    pub(super) fn highest_tier(&self, adapter: &wgpu::Adapter, features: wgpu::Features) -> Tier {
+        let software = adapter.get_info().device_type == wgpu::DeviceType::Cpu;
+        let cap = self.tier.unwrap_or(if software { Tier::Subgroups } else { Tier::Matrices });
+        let offered = |tier: &Tier| *tier <= cap && features.contains(tier.needed_features());
+        Tier::ALL.into_iter().rfind(offered).unwrap_or(Tier::Portable)
+    }
+}

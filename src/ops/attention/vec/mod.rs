@@ -1,0 +1,8 @@
+//! The vec kernel, `wgsl/kernels/attention_vec.wgsl`.
+
+mod config;
+mod geometry;
+mod rules;
+
+pub use config::VecConfig;
+pub(super) use rules::candidates;

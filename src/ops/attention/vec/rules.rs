@@ -1,0 +1,64 @@
+//! The vec kernel's default configurations.
+
+use super::config::VecConfig;
+use super::geometry::{Geometry, whole_slice};
+use crate::ops::attention::knobs::Knobs;
+use crate::ops::attention::shader;
+use crate::ops::attention::tiling::{Tiling, even_share, fill, halving};
+use crate::{AttentionDesc, Capabilities, Format};
+
+/// The register rule: the most output elements that a thread sums, over all its rows.
+const MAX_SUMS: u32 = 64;
+/// The most rows that share a load, unless the knobs ask for more.
+const MAX_ROWS: u32 = 8;
+
+/// Configurations that agree with `knobs`, best first, each smaller in some way than the one before.
+pub(in crate::ops::attention) fn candidates(
+    capabilities: &Capabilities,
+    desc: &AttentionDesc,
+    knobs: &Knobs,
+) -> Vec<VecConfig> {
+    let value_ne = knobs.value_ne.or(knobs.ne);
+    let sums_a_row = |ne: u32| desc.dv.div_ceil(32 / ne).next_multiple_of(4);
+    let most_rows = (MAX_SUMS / sums_a_row(value_ne.unwrap_or(1))).clamp(1, MAX_ROWS);
+    let most_heads = even_share(desc.group(), most_rows / knobs.q.unwrap_or(1));
+    let most_q = even_share(desc.queries, most_rows / knobs.heads.unwrap_or(most_heads));
+
+    let by_q = halving(knobs.q, most_q, 1).map(|q| (q, knobs.heads.unwrap_or(most_heads)));
+    let by_heads =
+        halving(knobs.heads, most_heads, 1).skip(1).map(|heads| (knobs.q.unwrap_or(1), heads));
+    let ne = knobs.ne.unwrap_or(32 / widest_team(desc.k_format, desc.dk).clamp(4, 8));
+
+    let mut candidates = Vec::new();
+    for threads in halving(knobs.threads, 128, 32) {
+        for (q, heads) in by_q.clone().chain(by_heads.clone()) {
+            let fewest_lanes = (desc.dv * q * heads).div_ceil(MAX_SUMS).next_power_of_two();
+            let value_lanes =
+                fewest_lanes.max(widest_team(desc.value_format(), desc.dv)).clamp(4, 32);
+            let value_ne = value_ne.unwrap_or(32 / value_lanes);
+            // The threads that a multiprocessor's registers allow.
+            let by_registers = match q * heads * sums_a_row(value_ne) {
+                ..=32 => 512,
+                _ => 384,
+            } / threads;
+            // The keys that give every team four to take.
+            let busy = |ne: u32| (threads * ne / 8).clamp(8, 256);
+            for tile in halving(knobs.tile, busy(ne.max(value_ne)).max(threads), busy(ne)) {
+                let mut config =
+                    VecConfig { tiling: Tiling::unsplit(q, heads, threads, tile), ne, value_ne };
+                let memory = Geometry::new(capabilities, desc, &config).memory;
+                let resident = shader::resident(&memory).min(by_registers).max(1);
+                config.tiling.workgroups = knobs.workgroups.unwrap_or(fill(capabilities, resident));
+                candidates.push(config);
+            }
+        }
+    }
+    candidates
+}
+
+/// The most lanes, as a power of two, that share a row in whole slices without many standing idle.
+fn widest_team(format: Format, len: u32) -> u32 {
+    let slices = len / (4 * whole_slice(format));
+    let mostly_busy = |lanes: &u32| 4 * slices >= 3 * slices.next_multiple_of(*lanes);
+    [32, 16, 8, 4, 2].into_iter().find(mostly_busy).unwrap_or(1)
+}

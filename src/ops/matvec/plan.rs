@@ -1,0 +1,165 @@
+//! Planning, binding and recording a product.
+
+use super::desc::MatvecDesc;
+use super::geometry::Geometry;
+use super::shader::Params;
+use crate::error::{ensure_length, ensure_range};
+use crate::gpu::{Kernel, Window, begin_pass};
+use crate::ops::launches::Launches;
+use crate::ops::rows::{Rows, cut, row_bytes, row_count};
+use crate::ops::runs::upload_lattice;
+use crate::{Context, Format, Region, Result};
+
+/// The operands of a [`Matvec`].
+#[derive(Clone, Debug, Default)]
+pub struct MatvecBuffers {
+    /// The matrix, as a GGUF file stores it.
+    pub weights: Region,
+    /// The input vectors, back to back, in f32.
+    pub x: Region,
+    /// An f32 vector for each input vector, back to back.
+    pub output: Region,
+}
+
+/// A plan for multiplying a matrix by vectors: checked and compiled.
+///
+/// The NMSE against [`cpu::matvec`](crate::cpu::matvec) is at most 1e-5, also when a few elements
+/// of a vector are 1000 times the rest.
+#[derive(Clone, Debug)]
+pub struct Matvec {
+    context: Context,
+    desc: MatvecDesc,
+    row_bytes: u64,
+    geometry: Geometry,
+    kernel: Kernel,
+    lattice: Option<Window>,
+}
+
+/// A [`Matvec`] with its buffers, ready to record.
+#[derive(Clone, Debug)]
+pub struct BoundMatvec(Launches);
+
+impl Matvec {
+    /// The most vectors that one plan multiplies.
+    pub const MAX_VECTORS: u32 = 8;
+
+    /// Checks `desc` and compiles its kernel.
+    pub fn plan(context: &Context, desc: MatvecDesc) -> Result<Self> {
+        let row_bytes = row_bytes(desc.format, desc.columns)?;
+        ensure_range("the number of vectors", desc.vectors, 1..=Self::MAX_VECTORS.into())?;
+        let geometry = Geometry::new(context.capabilities(), &desc);
+        let kernel = context.compile(&geometry.shader(context.capabilities(), &desc))?;
+        let lattice = upload_lattice(context, desc.format)?;
+        Ok(Self { context: context.clone(), desc, row_bytes, geometry, kernel, lattice })
+    }
+
+    /// The size of the output.
+    pub fn output_bytes(&self) -> u64 {
+        4 * u64::from(self.desc.rows) * u64::from(self.desc.vectors)
+    }
+
+    /// Checks `buffers` and binds them.
+    pub fn bind(&self, buffers: MatvecBuffers) -> Result<BoundMatvec> {
+        let Self { desc, geometry, .. } = self;
+        let capabilities = self.context.capabilities();
+        let rows =
+            |what, region, len, alignment| Rows::packed(capabilities, what, region, len, alignment);
+        let weights =
+            rows("the weights", &buffers.weights, self.row_bytes, geometry.weights_alignment());
+        let x = rows("x", &buffers.x, 4 * u64::from(desc.columns), geometry.x_alignment());
+        let output = rows("the output", &buffers.output, 4, 4);
+        weights.check(desc.rows)?;
+        x.check(desc.vectors)?;
+        output.region.check(output.what, self.output_bytes(), 4)?;
+        output.check_apart([weights, x])?;
+
+        // Vectors that one binding cannot hold, on either side, are multiplied one by one.
+        let together = x.fit(0) >= desc.vectors.into() && 4 * output.fit(0) >= self.output_bytes();
+        let vectors = if together { desc.vectors } else { 1 };
+        let batches = vectors.div_ceil(geometry.vectors);
+        let most = capabilities.max_workgroups() / u64::from(batches) * u64::from(geometry.rows());
+        let mut launches = Launches::default();
+        for first in (0..desc.vectors).step_by(vectors as usize) {
+            let x = x.window(&(first..first + vectors))?;
+            let rest = output.region.slice(4 * u64::from(first) * u64::from(desc.rows)..u64::MAX);
+            let output = Rows { region: &rest, ..output };
+            for rows in cut([weights, output], desc.rows, most)? {
+                let weights = weights.window(&rows)?;
+                let output = output.window(&(rows.start..(vectors - 1) * desc.rows + rows.end))?;
+                let params = Params {
+                    rows: rows.len() as u32,
+                    vectors,
+                    batches,
+                    weights_skip: weights.skip,
+                    x_skip: x.skip,
+                    output_skip: output.skip,
+                    output_stride: desc.rows,
+                };
+                let dispatch = self
+                    .context
+                    .bind(&self.kernel)
+                    .params(&params)
+                    .storage("weights", &weights)
+                    .storage("w_lattice", &self.lattice)
+                    .storage("x", &x)
+                    .storage("output", &output)
+                    .finish()?;
+                let stripes = u64::from(params.rows.div_ceil(geometry.rows()));
+                let workgroups = stripes * u64::from(batches);
+                launches.push(&self.context, dispatch, workgroups)?;
+            }
+        }
+        Ok(BoundMatvec(launches))
+    }
+}
+
+impl BoundMatvec {
+    /// Records the product.
+    pub fn record(&self, pass: &mut wgpu::ComputePass<'_>) {
+        self.0.record(pass);
+    }
+
+    /// [`BoundMatvec::record`], in a pass of its own.
+    pub fn encode(&self, encoder: &mut wgpu::CommandEncoder) {
+        self.record(&mut begin_pass(encoder));
+    }
+}
+
+impl Context {
+    /// Multiplies a matrix of `rows` rows of `columns` weights by each vector in `x`, on the GPU.
+    /// The arguments and the result are those of [`cpu::matvec`](crate::cpu::matvec), with from 1 to
+    /// [`Matvec::MAX_VECTORS`] vectors.
+    pub async fn matvec(
+        &self,
+        format: Format,
+        weights: &[u8],
+        rows: u32,
+        columns: u32,
+        x: &[f32],
+    ) -> Result<Vec<f32>> {
+        ensure_length("the matrix", weights.len(), row_bytes(format, columns)? * u64::from(rows))?;
+        let vectors = row_count("the length of x", x.len(), columns.into())?;
+        let desc = MatvecDesc { vectors, ..MatvecDesc::new(format, rows, columns) };
+        let plan = Matvec::plan(self, desc)?;
+        let output = self.allocate(plan.output_bytes(), 4)?;
+        let bound = plan.bind(MatvecBuffers {
+            weights: self.upload(weights, plan.row_bytes)?,
+            x: self.upload(x, 4 * u64::from(columns))?,
+            output: output.clone(),
+        })?;
+        self.run_launches(&bound.0, &output).await
+    }
+
+    /// [`Context::matvec`], for code that is not async.
+    #[cfg(not(target_family = "wasm"))]
+    pub fn matvec_blocking(
+        &self,
+        format: Format,
+        weights: &[u8],
+        rows: u32,
+        columns: u32,
+        x: &[f32],
+    ) -> Result<Vec<f32>> {
+        pollster::block_on(self.matvec(format, weights, rows, columns, x))
+    }
+}

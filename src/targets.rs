@@ -1,0 +1,62 @@
+//! Typical devices, for planning and for printing shaders without having one.
+
+use wgpu::Backend;
+
+use crate::apple::AppleSku;
+use crate::{Capabilities, Tier};
+
+impl Capabilities {
+    /// A Mac with that chip, under Metal.
+    pub fn mac(sku: AppleSku) -> Self {
+        Self {
+            apple: sku.into(),
+            matrix_size: 8,
+            ..Self::native(Backend::Metal, Tier::Matrices, 32)
+        }
+    }
+
+    /// A recent NVIDIA card under its Vulkan driver.
+    pub fn nvidia() -> Self {
+        let mut card = Self::native(Backend::Vulkan, Tier::Matrices, 32);
+        card.limits.max_compute_workgroup_storage_size = 48 << 10;
+        card.limits.max_storage_buffers_per_shader_stage = 16;
+        Self {
+            matrix_size: 16,
+            rounds_to_f16: true,
+            workgroups_wait: true,
+            takes_spirv: true,
+            ..card
+        }
+    }
+
+    /// A card under DX12, with DXC.
+    pub fn windows() -> Self {
+        Self { immediate_bytes: 128, ..Self::native(Backend::Dx12, Tier::Subgroups, 8) }
+    }
+
+    /// A browser with WebGPU's default limits, and subgroups of at least `subgroup_width` lanes or none.
+    pub fn browser(subgroup_width: Option<u32>) -> Self {
+        Self {
+            tier: subgroup_width.map_or(Tier::Portable, |_| Tier::Subgroups),
+            subgroup_width: subgroup_width.unwrap_or(1),
+            ..Self::portable(Backend::BrowserWebGpu)
+        }
+    }
+
+    fn native(backend: Backend, tier: Tier, subgroup_width: u32) -> Self {
+        let limits = wgpu::Limits {
+            max_compute_workgroup_storage_size: 32 << 10,
+            max_compute_invocations_per_workgroup: 1024,
+            max_compute_workgroup_size_x: 1024,
+            ..Default::default()
+        };
+        Self {
+            tier,
+            subgroup_width,
+            keeps_f16_subnormals: true,
+            immediate_bytes: 256,
+            limits,
+            ..Self::portable(backend)
+        }
+    }
+}

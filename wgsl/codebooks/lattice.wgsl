@@ -1,6 +1,0 @@
-// A lattice of ENTRIES vectors, packed in 16 bits each in `lattice`. The format says what an
-// `Entry` is, and how to `expand` one.
-
-fn $read_entry(index: u32) -> $Entry {
-    return $expand(bit_field($lattice[index / 2u], 16u * (index % 2u), 16u));
-}

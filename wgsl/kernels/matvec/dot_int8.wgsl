@@ -1,0 +1,55 @@
+// Products in integers, four to an instruction, so that codes are never converted. A run of the
+// vector is rounded to 23 bits against its own peak, and split into three limbs of signed bytes.
+// Two limbs would leave only five bits to the neighbours of an outlier.
+//
+// Given  QUADS
+
+{% include "kernels/matvec/inputs.wgsl" %}
+
+// The peak in fixed point: near the most that the mantissa which does the rounding can hold.
+const PEAK = 4000000.0;
+// Signed dot products need codes below 128, so larger ones are moved down by their bias first.
+const FLIP = select(0u, 0x80808080u, w_BIAS == 128.0);
+const BIAS_LEFT = select(w_BIAS, 0.0, w_BIAS == 128.0);
+
+// A quad's limbs, the least significant first.
+alias Converted = vec3<u32>;
+alias Sum = i32;
+
+fn convert(quad: vec4<f32>, peak: f32) -> Converted {
+    // Adding 1.5 * 2^23 rounds to an integer, and leaves it in the mantissa. With 128 added to each,
+    // its bytes are the signed digits plus 128.
+    let digits = bitcast<vec4<u32>>(quad * (PEAK / peak) + 12582912.0) - (0x4b400000u - 0x808080u);
+    let low = (digits.xy & vec2(0xffffu)) | (digits.zw << vec2(16u));
+    let high = (digits.xy >> vec2(16u)) | (digits.zw & vec2(0xffff0000u));
+    let even = vec3(low.x, low.x >> 8u, high.x) & vec3(0x00ff00ffu);
+    let odd = vec3(low.y << 8u, low.y, high.y << 8u) & vec3(0xff00ff00u);
+    return (even | odd) ^ vec3(0x80808080u);
+}
+
+fn dots(codes: u32, limbs: Converted) -> vec3<i32> {
+    return vec3(dot4I8Packed(codes, limbs.x), dot4I8Packed(codes, limbs.y), dot4I8Packed(codes, limbs.z));
+}
+
+fn quad_sum(quad: Converted) -> Sum {
+    return dot(dots(0x01010101u, quad), vec3(1, 256, 65536));
+}
+
+fn product(row: w_Block, run: u32, input: Input) -> f32 {
+    var total = 0.0;
+    var sums = vec3(0);
+    {% filter unroll("quad", QUADS) %}
+        let place = weights_quad(row, run, quad);
+        sums += dots(w_codes(place.block, place.at) ^ FLIP, input.quads[quad]);
+        if ends_segment(quad) {
+            let elements = f32(input.sums[quad / SEGMENT_QUADS]);
+            var products = 256.0 * f32(256 * sums.z + sums.y) + f32(sums.x);
+            if BIAS_LEFT != 0.0 {
+                products -= BIAS_LEFT * elements;
+            }
+            total = add_segment(total, place, products, elements);
+            sums = vec3(0);
+        }
+    {% endfilter %}
+    return total * (input.peak * (1.0 / PEAK));
+}

@@ -1,0 +1,95 @@
+// Turning one group of a block into f16, for `stage_tile.wgsl`.
+//
+//   stage_group(block, group, position, gain) -> f32   stages the values times `gain`, and returns
+//                                                      a bound on their magnitude before the gain
+//   stage_group_residuals(block, group, position, gain)
+//   overflows(bound) -> bool                           whether such a bound, times the gain, is too
+//                                                      large, so that a smaller gain must be tried
+//
+// Given  $SLICE_QUADS
+
+{% include "lib/decoder.wgsl" %}
+{% include "lib/matrices.wgsl" %}
+
+const $GROUP_QUADS = min($SLICE_QUADS, 8u);
+
+{% if operand.QUANTIZED %}
+fn $stage_group(block: $Block, group: u32, position: u32, gain: f32) -> f32 {
+    let scales = array($scale(block, Quad(group, 0u, 0u)), $scale(block, Quad(group, u32($SCALE_QUADS == 4u), 0u)));
+    let first = vec2<f16>(vec2(scales[0].factor * CODE_UNIT, scales[0].offset) * gain);
+    let second = vec2<f16>(vec2(scales[1].factor * CODE_UNIT, scales[1].offset) * gain);
+    // Drivers unroll a loop this short, and compile it sooner than eight copies.
+    for (var n = 0u; n < $GROUP_QUADS; n++) {
+        let factors = select(first, second, n >= $SCALE_QUADS);
+        let levels = code_halves($codes(block, Quad(group, n / 4u, n % 4u)), $BIAS);
+        if $HAS_OFFSET {
+            stage(position + n, fma(levels, factors.xxxx, factors.yyyy));
+        } else {
+            stage(position + n, levels * factors.x);
+        }
+    }
+    return max($bound(scales[0]), $bound(scales[1]));
+}
+
+// It covers the product as well as the sum, since an f16 `fma` may round both.
+fn $bound(scale: Scale) -> f32 {
+    if $HAS_OFFSET {
+        return $LARGEST_LEVEL * abs(scale.factor) + abs(scale.offset);
+    }
+    return $LARGEST_LEVEL * abs(scale.factor);
+}
+
+fn $overflows(bound: f32) -> bool {
+    return bound * (CODE_UNIT / $LARGEST_LEVEL) > LARGEST_F16;
+}
+
+// What was staged is read back, so the residuals are right however it was rounded.
+fn $stage_group_residuals(block: $Block, group: u32, position: u32, gain: f32) {
+    for (var n = 0u; n < $GROUP_QUADS; n++) {
+        let at = Quad(group, n / 4u, n % 4u);
+        let scale = $scale(block, at);
+        let levels = vec4<f32>(code_halves($codes(block, at), $BIAS));
+        var residuals = levels * (scale.factor * CODE_UNIT * gain) - vec4<f32>(staged_quad(position + n));
+        if $HAS_OFFSET {
+            residuals += scale.offset * gain;
+        }
+        stage(position + n, vec4<f16>(residuals));
+    }
+}
+{% else %}
+{% if operand.format == "f16" %}
+// The bits are copied, so the gain must be 1. The first two values stand in for a bound.
+fn $stage_group(block: $Block, group: u32, position: u32, gain: f32) -> f32 {
+    for (var n = 0u; n < $GROUP_QUADS; n++) {
+        stage(position + n, bitcast<vec4<f16>>($pairs(block, Quad(0u, 0u, n))));
+    }
+    let sizes = abs(bitcast<vec2<f16>>($pairs(block, Quad()).x));
+    return f32(max(sizes.x, sizes.y));
+}
+
+fn $overflows(bound: f32) -> bool {
+    return false;
+}
+{% else %}
+fn $stage_group(block: $Block, group: u32, position: u32, gain: f32) -> f32 {
+    var sizes = vec4(0.0);
+    for (var n = 0u; n < $GROUP_QUADS; n++) {
+        let values = $values(block, Quad(0u, 0u, n));
+        sizes = max(sizes, abs(values));
+        stage(position + n, vec4<f16>(values * gain));
+    }
+    return max(max(sizes.x, sizes.y), max(sizes.z, sizes.w));
+}
+
+fn $overflows(bound: f32) -> bool {
+    return bound > LARGEST_F16;
+}
+{% endif %}
+
+fn $stage_group_residuals(block: $Block, group: u32, position: u32, gain: f32) {
+    for (var n = 0u; n < $GROUP_QUADS; n++) {
+        let residuals = $values(block, Quad(0u, 0u, n)) * gain - vec4<f32>(staged_quad(position + n));
+        stage(position + n, vec4<f16>(residuals));
+    }
+}
+{% endif %}

@@ -1,8 +1,0 @@
-// Shows whether f16 subnormals survive `unpack2x16float` and the arithmetic after it.
-// If they do, thread t reports 3 (t + 1).
-
-@compute @workgroup_size(THREADS)
-fn main(@builtin(local_invocation_index) thread: u32) {
-    let pair = unpack2x16float(((thread + 1u) * 0x00020001u) | 0x80000000u);
-    result[thread] = u32((pair.x - pair.y) * 0x1p24f);
-}
