@@ -6,7 +6,7 @@ use crate::support::device;
 
 #[test]
 fn every_advertised_tier_up_to_subgroups_passes_its_probe() {
-    for context in device::tiers() {
+    for context in device::all_tiers() {
         let advertised = context.device().features().contains(Tier::Subgroups.features());
         assert_eq!(context.capabilities().tier >= Tier::Subgroups, advertised, "{context:?}");
     }

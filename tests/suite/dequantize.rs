@@ -77,7 +77,9 @@ fn every_format_decodes_bit_equal_to_ggml() {
     for &format in Format::ALL {
         for name in ["real", "bits"].map(|kind| format!("{format}.{kind}")) {
             let expected = floats(&golden, &format!("{name}.expected"));
-            for (context, output) in device::tiers().iter().flat_map(|c| OUTPUTS.map(|o| (c, o))) {
+            for (context, output) in
+                device::all_tiers().iter().flat_map(|c| OUTPUTS.map(|o| (c, o)))
+            {
                 let found = decode(context, format, output, &bytes(&golden, &name));
                 assert_decoded(&name, output, &found, &expected);
             }

@@ -4,9 +4,9 @@ use fastrand::Rng;
 use wgquant::gguf::Model;
 use wgquant::{Context, Error, Format, Matvec, MatvecBuffers, MatvecDesc, compare, cpu, sample};
 
-use crate::support::device;
 use crate::support::fenced::Fenced;
 use crate::support::gguf::bytes;
+use crate::support::{device, sweep};
 
 const TOLERANCE: f64 = 1e-5;
 
@@ -47,14 +47,14 @@ fn check_random(context: &Context, desc: MatvecDesc) -> Vec<u8> {
 #[test]
 fn real_weights_in_every_format_multiply_with_and_without_outliers() {
     let golden = Model::open("tests/data/dequant-golden.gguf").unwrap();
-    for &format in Format::ALL {
+    for &format in sweep(3, Format::ALL) {
         let name = format!("{format}.real");
         let tensor = golden.header().tensor(&name).unwrap();
         let desc = MatvecDesc::new(format, tensor.rows() as u32, tensor.row_len() as u32);
         let ordinary = sample::normal(3, desc.columns as usize, 1.0);
         let mut peaked = ordinary.clone();
         peaked.iter_mut().skip(5).step_by(211).for_each(|x| *x = 1000f32.copysign(*x));
-        for context in device::tiers() {
+        for context in device::all_tiers() {
             check(context, desc, &bytes(&golden, &name), &ordinary);
             check(context, desc, &bytes(&golden, &name), &peaked);
         }
@@ -64,7 +64,7 @@ fn real_weights_in_every_format_multiply_with_and_without_outliers() {
 #[test]
 fn random_shapes_multiply() {
     let mut rng = Rng::with_seed(8);
-    for (&format, vectors) in Format::ALL.iter().zip((1..=8).cycle()) {
+    for (&format, vectors) in sweep(5, Format::ALL.iter().zip((1..=8).cycle())) {
         let (rows, columns) = (rng.u32(8..70), format.block_len().max(8) * rng.u32(1..40));
         let desc = MatvecDesc { format, rows, columns, vectors, accumulate: rng.bool() };
         device::tiers().iter().for_each(|context| drop(check_random(context, desc)));

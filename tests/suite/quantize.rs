@@ -92,7 +92,7 @@ fn check(context: &Context, desc: QuantizeDesc, indices: &[u32], first_row: u32,
 #[test]
 fn the_golden_input_quantizes_as_on_the_cpu() {
     let input = floats(&Model::open("tests/data/quantize-golden.gguf").unwrap(), "input");
-    for context in device::tiers() {
+    for context in device::all_tiers() {
         for &format in Format::CACHE {
             assert_quantized(format, &context.quantize_blocking(format, &input).unwrap(), &input);
         }

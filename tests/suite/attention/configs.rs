@@ -8,7 +8,7 @@ use wgquant::{
 };
 
 use super::{check_on, for_each, plan, sample};
-use crate::support::device;
+use crate::support::{device, sweep};
 
 const TABLED: [Format; 6] =
     [Format::F16, Format::Q4_0, Format::Q4_1, Format::Q5_0, Format::Q5_1, Format::Q8_0];
@@ -33,9 +33,9 @@ fn every_legal_q_and_ne_is_right_at_every_tabled_head_pair() {
     let all = pairs.flat_map(|(pair, (dk, dv))| {
         (pair..).zip(legal(dk, dv)).map(move |(turn, knobs)| (dk, dv, turn, knobs))
     });
-    for_each(all, |(dk, dv, turn, knobs)| {
+    for_each(sweep(17, all), |(dk, dv, turn, knobs)| {
         let case = sample(&tabled(dk, dv, TABLED[turn % TABLED.len()]));
-        for context in [device::portable(), device::best()] {
+        for context in device::ends() {
             check_on(context, &case, &knobs);
         }
     });
@@ -107,12 +107,13 @@ fn a_pick_beyond_the_limits_falls_back_but_an_override_fails() {
 fn the_other_knobs_of_the_vec_kernel_are_right() {
     let case =
         sample(&AttentionDesc { queries: 3, ..AttentionDesc::new(7, 1, 96, 777, Format::Q5_1) });
-    for knobs in [
+    let settings = [
         "ne=32 value_ne=1 heads=7 q=1 threads=64 tile=128",
         "ne=16 value_ne=32 heads=1 q=1 threads=32 tile=8 workgroups=1",
         "ne=8 value_ne=8 heads=2 q=3 threads=256 tile=16 workgroups=1000",
-    ] {
-        for context in [device::portable(), device::best()] {
+    ];
+    for knobs in sweep(3, settings) {
+        for context in device::ends() {
             check_on(context, &case, knobs);
         }
     }
@@ -122,7 +123,7 @@ fn the_other_knobs_of_the_vec_kernel_are_right() {
 fn the_matrix_kernel_runs_with_any_knobs_on_its_tier_and_is_refused_below() {
     let case =
         sample(&AttentionDesc { queries: 5, ..AttentionDesc::new(6, 1, 64, 777, Format::Q4_0) });
-    for context in device::tiers() {
+    for context in device::all_tiers() {
         let capabilities = context.capabilities();
         if capabilities.tier < Tier::Matrices {
             let error =

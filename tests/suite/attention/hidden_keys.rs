@@ -4,7 +4,7 @@ use wgquant::half::f16;
 use wgquant::{AttentionCase, AttentionDesc, Format, MaskDesc, Paging, Visibility, cpu};
 
 use super::{assert_close, check, check_on, reference, run, sample};
-use crate::support::device;
+use crate::support::{device, sweep};
 
 fn masked(desc: AttentionDesc) -> AttentionCase {
     sample(&AttentionDesc { mask: Some(MaskDesc::default()), ..desc })
@@ -37,7 +37,7 @@ fn check_absent(mut case: AttentionCase, hidden: impl Fn(usize) -> bool) {
 
 #[test]
 fn masked_keys_may_hold_nan_in_every_format() {
-    for format in Format::CACHE {
+    for format in sweep(4, Format::CACHE) {
         let hidden = |key| key >= 33 || key == 0 || key == 17;
         let mut case = masked(AttentionDesc::new(2, 1, 64, 128, *format));
         (0..128).filter(|key| hidden(*key)).for_each(|key| case.mask[key] = f16::NEG_INFINITY);

@@ -7,15 +7,17 @@ use wgquant::{
 };
 
 use super::{assert_close, check_on, plan, reference, run, sample};
-use crate::support::{device, targets};
+use crate::support::{coverage, device, targets};
 
 fn choose(device: &Capabilities, desc: &AttentionDesc, knobs: &str) -> Result<Config, Error> {
     Ok(Attention::choose(device, desc, desc.keys, &knobs.parse().unwrap())?.config)
 }
 
 /// Calls `check` with the knobs of each kernel that a device has. It gets mergers where its
-/// workgroups may wait. Elsewhere those must be refused, and it gets none.
+/// workgroups may wait. Elsewhere those must be refused, the run says so, and `check` covers the
+/// merge in a second dispatch.
 fn on_each_kernel(desc: &AttentionDesc, mergers: u32, check: impl Fn(&Context, &str)) {
+    let mut merged = Vec::new();
     for context in device::tiers() {
         let capabilities = context.capabilities();
         let refusal = choose(capabilities, desc, &format!("mergers={mergers}")).err();
@@ -23,6 +25,11 @@ fn on_each_kernel(desc: &AttentionDesc, mergers: u32, check: impl Fn(&Context, &
         assert_eq!(refused, !capabilities.workgroups_wait, "{context:?}: {refusal:?}");
         let kernel = if capabilities.tier == Tier::Matrices { Kernel::Matrix } else { Kernel::Vec };
         check(context, &format!("kernel={kernel} mergers={}", if refused { 0 } else { mergers }));
+        merged.extend((!refused).then_some(kernel));
+    }
+    for kernel in [Kernel::Vec, Kernel::Matrix] {
+        let needs = "WGQUANT_TEST_SWEEPS=1, and NVIDIA's Vulkan driver or WGQUANT_TEST_MATRICES=1";
+        coverage::note(&format!("merging in the {kernel} kernel"), merged.contains(&kernel), needs);
     }
 }
 

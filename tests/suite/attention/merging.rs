@@ -31,7 +31,7 @@ fn whole(queries: u32) -> AttentionCase {
 #[test]
 fn segments_merge_with_empty_ones_among_them_and_the_sink_once() {
     let whole = whole(3);
-    for context in device::tiers() {
+    for context in device::all_tiers() {
         let [a, b, c, d] =
             [0..0, 0..0, 0..131, 131..400].map(|keys| run(context, &segment(&whole, keys), ""));
         let empty = context.merge_blocking(&a, &b, &[]).unwrap();

@@ -29,9 +29,11 @@ const TOLERANCE: f64 = 1e-5;
 fn for_each<T: Send>(items: impl IntoIterator<Item = T, IntoIter: Send>, check: impl Fn(T) + Sync) {
     let items = Mutex::new(items.into_iter());
     let next = || items.lock().unwrap().next();
+    let test = thread::current().name().unwrap().to_owned();
     thread::scope(|scope| {
         for _ in 0..thread::available_parallelism().unwrap().get() {
-            scope.spawn(|| iter::from_fn(next).for_each(&check));
+            let worker = thread::Builder::new().name(test.clone());
+            worker.spawn_scoped(scope, || iter::from_fn(next).for_each(&check)).unwrap();
         }
     });
 }

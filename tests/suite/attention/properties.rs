@@ -5,7 +5,7 @@ use wgquant::half::f16;
 use wgquant::{AttentionCase, AttentionDesc, Format, MaskDesc, Paging, Strides, Visibility};
 
 use super::{check, check_on, for_each, run, sample};
-use crate::support::device;
+use crate::support::{device, sweep};
 
 fn random_strides(
     rng: &mut Rng,
@@ -85,12 +85,12 @@ fn random_case(seed: u64) -> AttentionCase {
 
 #[test]
 fn random_problems_match_the_reference() {
-    for_each(0..30, |seed| check(&random_case(seed)));
+    for_each(sweep(8, 0..30), |seed| check(&random_case(seed)));
 }
 
 #[test]
 fn random_problems_match_the_reference_in_pieces() {
-    for_each(100..112, |seed| check_on(device::cramped(), &random_case(seed), ""));
+    for_each(sweep(4, 100..112), |seed| check_on(device::cramped(), &random_case(seed), ""));
 }
 
 #[test]

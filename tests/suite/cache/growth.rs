@@ -18,7 +18,7 @@ fn two_thousand_steps_each_match_the_reference() {
 
 #[test]
 fn steps_share_a_submit() {
-    for context in devices() {
+    for context in device::all_tiers().iter().chain([device::cramped()]) {
         let mut rig = Rig::new(context, &small(2000), &[Causal, Causal]);
         for count in [3, 300, 1] {
             rig.steps(&[0], 1, count).unwrap();

@@ -5,7 +5,7 @@ use wgquant::{Error, Format, KvCacheDesc};
 
 use super::means::{Means, assert_near, desc, encode, own_device};
 use super::{devices, lost};
-use crate::support::device;
+use crate::support::{device, sweep};
 
 const LAYOUTS: [Option<u32>; 2] = [None, Some(12)];
 
@@ -103,7 +103,7 @@ fn a_new_text_never_sees_the_old_one() {
 #[test]
 fn a_step_without_its_predecessor_gives_nan_in_every_format() {
     let context = device::best();
-    for &format in Format::CACHE {
+    for &format in sweep(4, Format::CACHE) {
         let desc = KvCacheDesc {
             k_format: format,
             v_format: Some(format),

@@ -15,7 +15,7 @@ use wgquant::{Context, Error, Format, KvCacheDesc, Paging};
 
 use crate::support::device;
 
-/// Every tier, and the device whose bindings and buffers are tiny.
+/// The tiers under test, and the device whose bindings and buffers are tiny.
 fn devices() -> impl Iterator<Item = &'static Context> {
     device::tiers().iter().chain([device::cramped()])
 }

@@ -13,7 +13,10 @@ use std::process::{Command, Output};
 
 /// The tool with these arguments.
 pub fn wgquant(args: impl IntoIterator<Item = impl AsRef<OsStr>>) -> Command {
-    let mut command = Command::new(env!("CARGO_BIN_EXE_wgquant"));
+    // On another machine the tool is not where Cargo built it.
+    let tool = std::env::var_os("WGQUANT_TEST_TOOL");
+    let tool = tool.unwrap_or_else(|| env!("CARGO_BIN_EXE_wgquant").into());
+    let mut command = Command::new(std::path::absolute(tool).unwrap());
     command.args(args).env_remove("RUST_LOG");
     // The user's own profiles stay out of the tests.
     command.env("XDG_CACHE_HOME", std::env::temp_dir().join("wgquant-tests-have-no-cache"));
