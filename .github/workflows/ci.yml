@@ -33,15 +33,17 @@ jobs:
           7z x dxc_*.zip -odxc
           cygpath --windows "$PWD/dxc/bin/x64" >>"$GITHUB_PATH"
       - run: scripts/test
+        env:
+          WGQUANT_TEST_SWEEPS: "1"
       - run: scripts/test --package wgquant-model --package wgquant-chat
       - name: Report on the adapter
         if: ${{ !cancelled() }}
-        run: cargo run --locked -- check --json
+        run: target/debug/wgquant check --json
 
   full:
     name: Lints, other targets and every software driver
     runs-on: ubuntu-latest
-    timeout-minutes: 120
+    timeout-minutes: 90
     steps:
       - uses: actions/checkout@v4
       - uses: Swatinem/rust-cache@v2
