@@ -19,12 +19,14 @@ mod header;
 mod model;
 mod parse;
 mod tensor;
+mod tensor_type;
 mod value;
 
 pub use error::Error;
 pub use header::Header;
 pub use model::Model;
-pub use tensor::{Tensor, TensorType};
+pub use tensor::Tensor;
+pub use tensor_type::TensorType;
 pub use value::{Array, Strings, Value};
 
 /// The most bytes in a header. One with a vocabulary of 250,000 tokens takes about 10 MB.

@@ -1,6 +1,9 @@
-//! Why a profile cannot be used.
+//! The limits on what is read, and why a profile cannot be used.
 
-use super::{FORMAT_VERSION, Profile};
+/// The version of the format that is written. Every earlier one is read too.
+pub(super) const FORMAT_VERSION: u32 = 2;
+/// The largest text that is read.
+pub(super) const MAX_BYTES: usize = 4 << 20;
 
 /// Why a profile cannot be used.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
@@ -10,8 +13,8 @@ pub enum ProfileError {
     /// Bytes that are not UTF-8.
     #[error("it is not UTF-8 text; save it with that encoding")]
     NotUtf8,
-    /// More than [`Profile::MAX_BYTES`].
-    #[error("it has over {} bytes, which no profile has", Profile::MAX_BYTES)]
+    /// More than [`Profile::MAX_BYTES`](super::Profile::MAX_BYTES).
+    #[error("it has over {MAX_BYTES} bytes, which no profile has")]
     TooLarge,
     /// A format that only a later release reads.
     #[error("it has format {found}, and this release of wgquant reads up to {FORMAT_VERSION}")]

@@ -16,9 +16,6 @@ pub use error::ProfileError;
 pub(crate) use fingerprint::Fingerprint;
 use warnings::Warnings;
 
-/// The version of the format that is written. Every earlier one is read too.
-const FORMAT_VERSION: u32 = 2;
-
 /// How an operation appears in a profile.
 pub(crate) struct Schema {
     /// The operation's name: one lower-case word.
@@ -68,7 +65,7 @@ pub struct Profile {
 
 impl Profile {
     /// The largest text that is read. A sweep of the whole grid takes under 200 kB.
-    pub const MAX_BYTES: usize = 4 << 20;
+    pub const MAX_BYTES: usize = error::MAX_BYTES;
 
     /// An empty profile for `device`, a [`Context::device_key`](crate::Context::device_key).
     pub fn new(device: &str) -> Self {

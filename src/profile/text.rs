@@ -5,7 +5,8 @@ use std::fmt;
 
 use super::buckets::{Buckets, Record, Setting};
 use super::fingerprint::Fingerprint;
-use super::{FORMAT_VERSION, Profile, ProfileError, Schema, key};
+use super::error::FORMAT_VERSION;
+use super::{Profile, ProfileError, Schema, key};
 
 const MAGIC: &str = "wgquant-profile";
 
