@@ -1,7 +1,7 @@
 //! How kernels are configured: knobs, profiles and ggml's table for Apple GPUs. None of it needs a GPU.
 //!
-//! The table gives the vec attention kernel its (Q, NE). **Q** is the number of query rows that share each load of K and V, and **NE** the number of keys
-//! that a team of 32 lanes handles at once.
+//! The table gives the vec attention kernel its (Q, NE). **Q** is the number of query rows that share
+//! each load of K and V, and **NE** the number of keys that a team of 32 lanes handles at once.
 //!
 //! ```
 //! use wgquant::Format;
@@ -13,10 +13,7 @@
 //! assert_eq!((found.q, found.ne, found.rule), (1, 4, Rule::SkuDefault));
 //! ```
 
-pub use crate::apple::{
-    AppleGpu, AppleSku, HEAD_PAIRS, KV_BUCKET_STARTS, Pick, Row, Rule, baseline, kv_bucket,
-    legal_ne, pick, query_bucket, query_domain, rows,
-};
+pub use crate::apple::{AppleGpu, AppleSku, KV_BUCKET_STARTS, Pick, Row, Rule, pick};
 pub use crate::ops::attention::profile::{Entry, Shape};
 pub use crate::ops::attention::{
     Choice, Config, Kernel, Knobs, MatrixConfig, Origin, Tiling, VecConfig,

@@ -2,9 +2,11 @@
 
 mod sku;
 mod table;
+#[cfg(test)]
+mod tests;
 
 pub use sku::{AppleGpu, AppleSku};
 pub use table::{
-    HEAD_PAIRS, KV_BUCKET_STARTS, Pick, Row, Rule, baseline, kv_bucket, legal_ne, pick,
-    query_bucket, query_domain, rows,
+    HEAD_PAIRS, KV_BUCKET_STARTS, Pick, Row, Rule, baseline, legal_ne, pick, query_bucket,
+    query_domain,
 };

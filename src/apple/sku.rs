@@ -30,7 +30,7 @@ macro_rules! skus {
             }
 
             /// The name that Metal reports, such as `Apple M2 Ultra`.
-            pub const fn device_name(self) -> Option<&'static str> {
+            pub(super) const fn device_name(self) -> Option<&'static str> {
                 match self {
                     Self::Generic => None,
                     $(Self::$variant => Some(concat!("Apple ", $chip)),)*

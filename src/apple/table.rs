@@ -133,9 +133,10 @@ pub struct Row {
     pub dk: u32,
     /// The size of a V head.
     pub dv: u32,
-    /// The [`kv_bucket`], or `None` (printed as -1) in a domain's default.
+    /// An index into [`KV_BUCKET_STARTS`], or `None` (printed as -1) in a domain's default.
     pub kv_bucket: Option<u32>,
-    /// The [`query_bucket`], or the [`query_domain`] in a domain's default.
+    /// 0 to 3 for one to four queries, and 4 for more. In a domain's default, 0 for one query and
+    /// 1 for a batch.
     pub query_bucket: u32,
     /// Query rows that share each load of K and V.
     pub q: u32,

@@ -4,8 +4,8 @@ use std::collections::BTreeMap;
 use std::fmt;
 
 use super::buckets::{Buckets, Record, Setting};
-use super::fingerprint::Fingerprint;
 use super::error::FORMAT_VERSION;
+use super::fingerprint::Fingerprint;
 use super::{Profile, ProfileError, Schema, key};
 
 const MAGIC: &str = "wgquant-profile";

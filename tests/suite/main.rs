@@ -1,7 +1,6 @@
 //! The whole test suite, as one executable so that it links once.
 
 mod any_input;
-mod apple_table;
 mod attention;
 mod cache;
 mod context;

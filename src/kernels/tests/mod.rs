@@ -1,5 +1,6 @@
 //! Tests of the shaders that need the library's insides.
 
+mod grids;
 mod memory;
 mod names;
 mod spirv;

@@ -12,6 +12,7 @@ pub(super) const MAX_ROWS: u64 = 64;
 
 /// Which attention kernel runs.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+#[non_exhaustive]
 pub enum Kernel {
     /// FA-vec, in f32 arithmetic. It runs on every tier.
     Vec,

@@ -59,13 +59,6 @@ impl BoundAttention {
         self.record(&mut begin_pass(encoder), keys)
     }
 
-    /// The workgroup counts of the dispatches that a recording with `keys` makes, in order.
-    pub fn grids(&self, keys: u32) -> Result<Vec<[u32; 3]>> {
-        let mut grids = Vec::new();
-        self.visit(keys, |_, _, grid| grids.push(grid))?;
-        Ok(grids)
-    }
-
     /// Calls `each` with every dispatch, its recorded number and its grid.
     pub(crate) fn visit(
         &self,

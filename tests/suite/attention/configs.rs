@@ -1,21 +1,22 @@
 //! The knobs: each legal setting is right, and the Apple table's really shape what runs.
 
-use std::collections::HashSet;
+use std::collections::{BTreeSet, HashSet};
 
-use wgquant::tuning::{self, AppleSku, Config, Kernel, Knobs, Origin};
+use wgquant::tuning::{self, AppleSku, Config, Kernel, Knobs, Origin, Shape};
 use wgquant::{
     Attention, AttentionDesc, Capabilities, Error, Format, Options, Tier, Visibility, wgpu,
 };
 
-use super::{check_on, for_each, plan, sample};
+use super::{check_on, for_each, sample};
 use crate::support::{device, sweep};
 
 const TABLED: [Format; 6] =
     [Format::F16, Format::Q4_0, Format::Q4_1, Format::Q5_0, Format::Q5_1, Format::Q8_0];
 
-/// Every legal (Q, NE) of a head pair.
+/// Every (Q, NE) that ggml allows for a head pair: 32 / NE lanes of four elements must tile both heads.
 fn legal(dk: u32, dv: u32) -> impl Iterator<Item = String> {
-    tuning::legal_ne(dk, dv).into_iter().flat_map(|ne| [1, 2, 4].map(|q| format!("q={q} ne={ne}")))
+    let tiles = move |ne: &u32| dk.is_multiple_of(128 / ne) && dv.is_multiple_of(128 / ne);
+    [1, 2, 4].into_iter().filter(tiles).flat_map(|ne| [1, 2, 4].map(|q| format!("q={q} ne={ne}")))
 }
 
 fn tabled(dk: u32, dv: u32, format: Format) -> AttentionDesc {
@@ -29,8 +30,9 @@ fn tabled(dk: u32, dv: u32, format: Format) -> AttentionDesc {
 
 #[test]
 fn every_legal_q_and_ne_is_right_at_every_tabled_head_pair() {
-    let pairs = tuning::HEAD_PAIRS.into_iter().enumerate();
-    let all = pairs.flat_map(|(pair, (dk, dv))| {
+    let pairs = BTreeSet::from_iter(Shape::grid().iter().map(|shape| (shape.dk, shape.dv)));
+    assert_eq!(pairs.len(), 10);
+    let all = pairs.into_iter().enumerate().flat_map(|(pair, (dk, dv))| {
         (pair..).zip(legal(dk, dv)).map(move |(turn, knobs)| (dk, dv, turn, knobs))
     });
     for_each(sweep(17, all), |(dk, dv, turn, knobs)| {
@@ -42,7 +44,7 @@ fn every_legal_q_and_ne_is_right_at_every_tabled_head_pair() {
 }
 
 #[test]
-fn q_and_ne_change_the_shader_and_q_the_dispatch() {
+fn q_and_ne_change_the_shader() {
     let context = device::best();
     let case = sample(&tabled(128, 128, Format::Q8_0));
     let shader = |knobs: String| {
@@ -55,12 +57,6 @@ fn q_and_ne_change_the_shader_and_q_the_dispatch() {
         Attention::wgsl(context.capabilities(), &case.desc, &choice.config).unwrap()
     };
     assert_eq!(legal(128, 128).map(shader).collect::<HashSet<_>>().len(), 9);
-
-    let row_groups = |q| {
-        let plan = plan(context, &case.desc, &format!("q={q} ne=4 heads=1"));
-        plan.bind(&plan.upload(&case.data()).unwrap()).unwrap().grids(301).unwrap()[0][0]
-    };
-    assert_eq!([1, 2, 4].map(row_groups), [5 * 2, 3 * 2, 2 * 2]);
 }
 
 #[test]
@@ -86,16 +82,9 @@ fn a_named_sku_selects_its_rows_as_the_cache_grows() {
 fn a_pick_beyond_the_limits_falls_back_but_an_override_fails() {
     let mut capabilities = Capabilities::portable(wgpu::Backend::Metal);
     capabilities.limits.max_compute_workgroup_storage_size = 8 << 10;
-    let row = tuning::rows()
-        .iter()
-        .find(|row| row.q == 4 && row.dk == 576 && row.kv_bucket == Some(2))
-        .unwrap();
-    capabilities.apple = row.sku.into();
-    let desc = AttentionDesc {
-        queries: row.query_bucket + 1,
-        dv: row.dv,
-        ..AttentionDesc::new(4, 1, row.dk, 8192, row.format)
-    };
+    capabilities.apple = AppleSku::M3Max.into();
+    let desc = AttentionDesc { dv: 512, ..AttentionDesc::new(4, 1, 576, 8192, Format::F16) };
+    assert_eq!(tuning::pick(capabilities.apple, desc.k_format, 576, 512, 8192, desc.queries).q, 4);
 
     let choice = Attention::choose(&capabilities, &desc, 8192, &Knobs::default()).unwrap();
     assert!(choice.fell_back);

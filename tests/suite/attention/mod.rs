@@ -3,8 +3,8 @@
 mod cases;
 mod configs;
 mod extremes;
+mod fused_merge;
 mod hidden_keys;
-mod joined;
 mod merging;
 mod pieces;
 mod precision;

@@ -44,7 +44,9 @@ fn every_pick_of_the_table_fits_apples_limits_or_reports_its_fallback() {
                     .unwrap_or_else(|error| panic!("{gpu:?} {shape} {keys}: {error}"));
                 let (pick, config) =
                     (tuning::pick(gpu, k_format, dk, dv, keys, queries), choice.config);
-                let runs = if choice.fell_back { tuning::baseline(dk, dv) } else { pick };
+                // A short cache always gets the baseline.
+                let baseline = tuning::pick(gpu, k_format, dk, dv, 0, queries);
+                let runs = if choice.fell_back { baseline } else { pick };
                 assert_eq!(choice.origin, Origin::Table(pick.rule));
                 let Config::Vec(vec) = config else { panic!("{choice}") };
                 assert_eq!((config.q, vec.ne), (runs.q, runs.ne), "{gpu:?} {shape} {keys}");

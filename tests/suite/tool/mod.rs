@@ -7,6 +7,7 @@ mod dequant;
 mod info;
 mod pick;
 mod tune;
+mod wgsl;
 
 use std::ffi::OsStr;
 use std::process::{Command, Output};

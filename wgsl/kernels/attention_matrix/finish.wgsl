@@ -1,6 +1,6 @@
 // The end of an attempt at a split: either its result, or the reasons to repeat it.
 //
-// Given  TILE, V_IS_K
+// Given  ROWS, THREADS, TILE, V_IS_K
 
 {% include "kernels/attention_matrix/tile.wgsl" %}
 

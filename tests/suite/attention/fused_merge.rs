@@ -107,8 +107,6 @@ fn each_dispatch_leaves_the_mailbox_fit_for_any_other() {
         let plan = plan(context, &case.desc, &format!("{knobs} tile=32 workgroups=64"));
         let buffers = plan.upload(&case.data()).unwrap();
         let bound = plan.bind(&buffers).unwrap();
-        let dispatches = if context.capabilities().workgroups_wait { 1 } else { 2 };
-        assert_eq!(bound.grids(1000).unwrap().len(), dispatches);
 
         let mut counts = (0..1000).step_by(37).flat_map(|keys| [999 - keys, keys]).chain([1000]);
         context.run_blocking(|pass| counts.try_for_each(|keys| bound.record(pass, keys))).unwrap();

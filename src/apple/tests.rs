@@ -4,8 +4,10 @@ use std::fs::File;
 use std::io::{BufRead, BufReader};
 
 use flate2::read::GzDecoder;
-use wgquant::tuning::{self, AppleGpu, AppleSku, HEAD_PAIRS, Row, Rule, legal_ne, pick};
-use wgquant::{Error, Format};
+
+use super::table::*;
+use super::{AppleGpu, AppleSku};
+use crate::{Error, Format};
 
 #[test]
 fn every_pick_matches_ggml() {
@@ -28,9 +30,9 @@ fn every_pick_matches_ggml() {
 #[test]
 fn every_row_answers_under_its_own_rule() {
     let mut defaults_reached = 0;
-    for row in tuning::rows() {
+    for row in rows() {
         let ask = |gpu, kv_bucket: u32, queries| {
-            let keys = tuning::KV_BUCKET_STARTS[kv_bucket as usize];
+            let keys = KV_BUCKET_STARTS[kv_bucket as usize];
             pick(gpu, row.format, row.dk, row.dv, keys, queries)
         };
         assert!(legal_ne(row.dk, row.dv).contains(&row.ne), "{row}");
@@ -60,10 +62,10 @@ fn every_row_answers_under_its_own_rule() {
 
 #[test]
 fn rows_print_as_the_table_spells_them() {
-    let table = std::fs::read_to_string("src/tuning/fa-vec-apple.csv").unwrap();
-    let printed = tuning::rows().iter().map(Row::to_string);
+    let table = include_str!("fa-vec-apple.csv");
+    let printed = rows().iter().map(Row::to_string);
     assert!(table.lines().eq([Row::CSV_HEADER.to_owned()].into_iter().chain(printed)));
-    assert_eq!(tuning::rows().len(), 2646);
+    assert_eq!(rows().len(), 2646);
 }
 
 #[test]
@@ -71,14 +73,14 @@ fn the_baseline_is_the_least_legal_ne() {
     let counts = HEAD_PAIRS.map(|(dk, dv)| legal_ne(dk, dv).len());
     assert_eq!(counts, [1, 2, 1, 3, 2, 2, 3, 2, 3, 2]);
     for (dk, dv) in HEAD_PAIRS {
-        assert_eq!(tuning::baseline(dk, dv).ne, legal_ne(dk, dv)[0]);
+        assert_eq!(baseline(dk, dv).ne, legal_ne(dk, dv)[0]);
     }
 }
 
 #[test]
 fn buckets_cover_every_count() {
-    assert_eq!([0, 1023, 1024, 16383, u32::MAX].map(tuning::kv_bucket), [0, 0, 1, 2, 3]);
-    assert_eq!([0, 1, 2, 5, u32::MAX].map(tuning::query_bucket), [0, 0, 1, 4, 4]);
+    assert_eq!([0, 1023, 1024, 16383, u32::MAX].map(kv_bucket), [0, 0, 1, 2, 3]);
+    assert_eq!([0, 1, 2, 5, u32::MAX].map(query_bucket), [0, 0, 1, 4, 4]);
 }
 
 #[test]
