@@ -1,11 +1,54 @@
-//! The devices that tests run on. Each is opened once.
+//! The devices that tests run on. Tests share them, and so their compiled kernels.
 
-use std::env;
-use std::sync::LazyLock;
+use std::sync::{Mutex, OnceLock};
+use std::{env, thread};
 
 use wgquant::{Context, Options, Tier, wgpu};
 
 use super::coverage;
+
+/// The devices that one thread uses. Each is opened when it is first needed.
+struct Devices {
+    tiers: OnceLock<Vec<Context>>,
+    cramped: OnceLock<Context>,
+}
+
+/// A real GPU needs only the first set. A software driver compiles one kernel at a time on each
+/// device, so it gets a set for each core, and those share kernels through the driver's disk cache.
+static SETS: [Devices; MOST_SETS] =
+    [const { Devices { tiers: OnceLock::new(), cramped: OnceLock::new() } }; MOST_SETS];
+/// How many threads use each set.
+static USERS: Mutex<[u32; MOST_SETS]> = Mutex::new([0; MOST_SETS]);
+const MOST_SETS: usize = 4;
+
+/// A thread's use of the set with this index.
+struct Lease(usize);
+
+impl Lease {
+    fn of_least_used() -> Self {
+        let software = SETS[0].tiers.get_or_init(open_tiers)[0].capabilities().software;
+        let sets = if software { thread::available_parallelism().unwrap().get() } else { 1 };
+        let mut users = USERS.lock().unwrap();
+        let index = (0..sets.min(MOST_SETS)).min_by_key(|&index| users[index]).unwrap();
+        users[index] += 1;
+        Self(index)
+    }
+}
+
+impl Drop for Lease {
+    fn drop(&mut self) {
+        USERS.lock().unwrap()[self.0] -= 1;
+    }
+}
+
+fn devices() -> &'static Devices {
+    thread_local!(static LEASE: Lease = Lease::of_least_used());
+    &SETS[LEASE.with(|lease| lease.0)]
+}
+
+fn opened() -> &'static [Context] {
+    devices().tiers.get_or_init(open_tiers)
+}
 
 /// A context with `options`. There being no adapter fails the test.
 pub fn open(options: &Options) -> Context {
@@ -70,27 +113,24 @@ fn note_tier(tier: Tier, ran: bool) {
 /// Each tier that the adapter has, lowest first. A software adapter's matrices are among them
 /// only if `WGQUANT_TEST_MATRICES` is set, and then they must work. Its workgroups then wait for
 /// each other too, as the driver that has matrices allows.
-fn opened() -> &'static [Context] {
-    static TIERS: LazyLock<Vec<Context>> = LazyLock::new(|| {
-        let demanded = env::var_os("WGQUANT_TEST_MATRICES").map(|_| Tier::Matrices);
-        let options = Options { waiting: demanded.map(|_| true), ..Options::default() };
-        let best = open(&Options { tier: demanded, ..options.clone() });
-        let reached = best.capabilities().tier;
-        assert!(demanded.is_none_or(|tier| tier == reached), "only the {reached} tier works");
-        let mut tiers = vec![open(&Options::portable())];
-        if reached == Tier::Matrices {
-            tiers.push(open(&Options { tier: Some(Tier::Subgroups), ..options }));
-        }
-        tiers.push(best);
-        tiers
-    });
-    &TIERS
+fn open_tiers() -> Vec<Context> {
+    let demanded = env::var_os("WGQUANT_TEST_MATRICES").map(|_| Tier::Matrices);
+    let options = Options { waiting: demanded.map(|_| true), ..Options::default() };
+    let best = open(&Options { tier: demanded, ..options.clone() });
+    let reached = best.capabilities().tier;
+    assert!(demanded.is_none_or(|tier| tier == reached), "only the {reached} tier works");
+    let mut tiers = vec![open(&Options::portable())];
+    if reached == Tier::Matrices {
+        tiers.push(open(&Options { tier: Some(Tier::Subgroups), ..options }));
+    }
+    tiers.push(best);
+    tiers
 }
 
 /// The highest tier on a device with tiny limits: bindings of 64 KiB, buffers of 256 KiB and
 /// 8 workgroups an axis. Small inputs reach the paths that huge ones take elsewhere.
 pub fn cramped() -> &'static Context {
-    static CRAMPED: LazyLock<Context> = LazyLock::new(|| {
+    devices().cramped.get_or_init(|| {
         let limits = wgpu::Limits {
             max_storage_buffer_binding_size: 64 << 10,
             max_buffer_size: 256 << 10,
@@ -102,6 +142,5 @@ pub fn cramped() -> &'static Context {
             limits: Some(limits),
             ..Options::default()
         })
-    });
-    &CRAMPED
+    })
 }
