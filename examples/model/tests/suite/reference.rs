@@ -77,7 +77,8 @@ fn rope_factors_and_untied_output_weights_match() {
     assert!(gap <= GAP && error <= ERROR);
 
     // The comparison is sharp enough to notice factors that are ignored.
-    let without = Overwritten { file: &file, tensor: "rope_freqs.weight", value: 1.0, floats: usize::MAX };
+    let without =
+        Overwritten { file: &file, tensor: "rope_freqs.weight", value: 1.0, floats: usize::MAX };
     assert!(recording.distance(&mut load(file.header(), &without).unwrap()).1 > 10.0 * ERROR);
 }
 
