@@ -1,5 +1,6 @@
 //! The device: opening and probing it, running kernels on it, and getting bytes there and back.
 
+pub(crate) mod arrival;
 mod bind;
 mod compile;
 mod context;

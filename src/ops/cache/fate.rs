@@ -3,17 +3,17 @@
 //! Every call that records leaves a [`Receipt`] in its pass. wgpu drops it with an encoder that is
 //! never submitted, and otherwise calls it once the work is done, in the order of submission.
 //!
-//! That order holds only within one thread: of two threads that poll a device, either may be first
-//! to call what it has collected. So a receipt that comes late proves a fault only if the one that
-//! overtook it came on the same thread. Otherwise the step stays unsettled, and the GPU checks it.
+//! Where several threads poll the device, a receipt that comes late does not always prove a fault:
+//! see [`Arrival`]. The step then stays unsettled, and the GPU checks it.
 
 use std::collections::HashMap;
 use std::sync::atomic::{AtomicBool, AtomicU32, AtomicU64, Ordering::SeqCst};
 use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
-use std::thread::{self, ThreadId};
 use std::time::Duration;
 
 use web_time::Instant;
+
+use crate::gpu::arrival::Arrival;
 
 /// How long after a later step's receipts those of an earlier one may still be with another thread.
 const PATIENCE: Duration = Duration::from_secs(2);
@@ -56,10 +56,10 @@ pub(super) struct Watch {
 
 #[derive(Debug, Default)]
 struct Arrivals {
-    /// The latest step that any receipt has come for, on which thread, and when.
-    latest: Option<(Arc<Fate>, ThreadId, Instant)>,
-    /// For each layer, the latest step that has attended, and the thread that heard of it.
-    attended: HashMap<usize, (u64, ThreadId)>,
+    /// The latest step that any receipt has come for, with its last arrival and the time of its first.
+    latest: Option<(Arc<Fate>, Arrival, Instant)>,
+    /// For each layer, the latest step that has attended.
+    attended: HashMap<usize, (u64, Arrival)>,
 }
 
 struct Receipt {
@@ -133,8 +133,8 @@ impl Receipt {
     fn arrive(mut self) {
         self.done = true;
         let Self { watch, fate, call, .. } = &self;
-        let here = thread::current().id();
-        let misplaced = |fate: &Fate, overtaker: ThreadId| match overtaker == here {
+        let here = Arrival::now();
+        let misplaced = |fate: &Fate, overtaker: Arrival| match overtaker.precedes_this_callback() {
             true => watch.condemn(fate, OUT_OF_ORDER),
             false => fate.doubtful.store(true, SeqCst),
         };
@@ -143,20 +143,20 @@ impl Receipt {
         // A step begins before anything else of it runs, and ends before the next begins.
         let begins = matches!(call, Call::Begin);
         match latest {
-            Some((later, thread, _)) if later.serial + u64::from(begins) > fate.serial => {
-                misplaced(fate, *thread);
+            Some((later, arrival, _)) if later.serial + u64::from(begins) > fate.serial => {
+                misplaced(fate, *arrival);
                 // Beginning takes the tables from a step that is under way.
                 if begins && later.is_awaited() {
-                    misplaced(later, *thread);
+                    misplaced(later, *arrival);
                 }
             }
-            Some((same, thread, _)) if same.serial == fate.serial => *thread = here,
-            _ => *latest = Some((fate.clone(), here, Instant::now())),
+            Some((same, arrival, _)) if same.serial == fate.serial => *arrival = here,
+            _ => *latest = Some((fate.clone(), here, here.when)),
         }
         // Layers may run in any order, but each appends before it attends.
         match *call {
             Call::Append { layer, first: true } => match attended.get(&layer) {
-                Some(&(serial, thread)) if serial >= fate.serial => misplaced(fate, thread),
+                Some(&(serial, arrival)) if serial >= fate.serial => misplaced(fate, arrival),
                 _ => {}
             },
             Call::Attend { layer } => _ = attended.insert(layer, (fate.serial, here)),
