@@ -32,8 +32,7 @@ fn main() -> Result {
     };
     let segments = [bind(0, &first)?, bind(1, &second)?];
     let buffers = MergeBuffers { inputs: [first, second], out, ..MergeBuffers::default() };
-    let merge =
-        Merge::plan(&context, &MergeDesc { rows: 8, dv: 64, sink_heads: None })?.bind(&buffers)?;
+    let merge = Merge::plan(&context, &MergeDesc::new(8, 64))?.bind(&buffers)?;
 
     app.submit(|pass| -> Result {
         segments.iter().try_for_each(|segment| segment.record(pass, 300))?;

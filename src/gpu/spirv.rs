@@ -44,6 +44,8 @@ pub(crate) fn translate(shader: &Shader, source: &str) -> Result<Vec<u32>> {
             ..Default::default()
         },
         zero_initialize_workgroup_memory: spv::ZeroInitializeWorkgroupMemoryMode::None,
+        // naga would declare this capability for any f16, though a device may lack it.
+        use_storage_input_output_16: false,
         force_loop_bounding: false,
         emit_int_div_checks: shader.clamped,
         ..Default::default()

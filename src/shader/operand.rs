@@ -9,7 +9,7 @@ use crate::format::codebook::{self, Lattice};
 /// Where a decoder finds a block's bytes.
 #[derive(Clone, Copy, Debug)]
 pub(crate) enum Source {
-    /// In the buffer: a block is a byte address. It serves the cache formats.
+    /// In the buffer: a block is a byte address. It serves the formats of a cache, in the vec kernel.
     Buffer,
     /// In the buffer: a block is an address and a constant distance from it. It serves every format.
     /// `dense` is whether a thread goes on to use all of a word from which it takes a byte.

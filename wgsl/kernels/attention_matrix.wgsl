@@ -1,4 +1,5 @@
 // Attention on cooperative matrices: softmax(scale * Q K^T + mask) V with f16 operands and f32 sums.
+// Logits may be capped, biased by ALiBi or hidden by position, and a sink may join the denominator.
 //
 // A workgroup takes some rows (heads times queries) of one KV head, over one split of the keys. For
 // each tile of keys, all threads decode K into workgroup memory while the next tile's bytes are in
@@ -10,7 +11,10 @@
 //        BATCH, the tiles that are scanned at once for visible keys
 //        WEIGHT_PITCH, the quads from one row of staged weights to the next
 //        HAS_MASK, HAS_SINKS, HAS_LENGTHS, PAGED and FUSED_MERGE, for the optional bindings
-// From   src/ops/attention/matrix/geometry.rs, and `params` from src/ops/attention/params.rs
+//        q, k, v and mask, the operands (src/shader/operand.rs), whose `line` is the type of one load
+//        len, the lengths of the arrays in workgroup memory
+// From   src/ops/attention/: matrix/geometry.rs, shader.rs for what both kernels share, fused_merge.rs
+//        for FUSED_MERGE, and params.rs for `params`
 
 // Q in f32, and K and V in their formats. A V that is a view of K is bound to the same bytes.
 @group(0) @binding(0) var<storage> q_data: array<{{ q.line }}>;
@@ -27,11 +31,12 @@
 // Where the splits meet, if this kernel merges them.
 {% if FUSED_MERGE %}@group(0) @binding(9) var<storage, read_write> mailbox: array<atomic<u32>>;{% endif %}
 
-// params.
+// params, and any numbers recorded with a dispatch: immediates, or else bindings from 16 on.
 {% include "lib/params.wgsl" %}
 // Staged and PER_QUAD: what matrices are loaded from.
 {% include "lib/matrices.wgsl" %}
-// Work, find_work, is_idle: the workgroup's rows and split. opaque, which is its first argument.
+// Work, find_work, is_idle: the workgroup's rows and split.
+// opaque(x, key) returns x, and stops the compiler from hoisting what depends on it.
 {% include "lib/attention/work.wgsl" %}
 // take_splits, which calls `attend` below, and merges the splits if FUSED_MERGE.
 {% include "lib/attention/split_k.wgsl" %}
@@ -42,7 +47,7 @@
 // Queries, fetch_queries, load_queries.
 {% include "kernels/attention_matrix/queries.wgsl" %}
 // Progress, find_key_limit, needs_residuals, fetch_guess, fetch_tile, and weigh_tile, which stages and
-// scores a tile. k_prepare and v_prepare, which stage a format's codebook.
+// scores a tile. By way of lib/decoder.wgsl, k_prepare and v_prepare, which stage a format's codebook.
 {% include "kernels/attention_matrix/tile.wgsl" %}
 // Sums, add_values, rescale.
 {% include "kernels/attention_matrix/values.wgsl" %}

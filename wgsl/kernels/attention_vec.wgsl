@@ -1,4 +1,5 @@
 // FA-vec: softmax(scale * Q K^T + mask) V in f32 arithmetic, with K and V decoded in registers.
+// Logits may be capped, biased by ALiBi or hidden by position, and a sink may join the denominator.
 //
 // A workgroup takes a few rows (heads times queries) of one KV head, over one split of the keys, and
 // every element that it decodes serves all those rows. A team of lanes shares each key, a slice to a
@@ -11,7 +12,11 @@
 //        BATCH, the tiles that are scanned at once for visible keys
 //        WIDE_VALUES, if V's format reaches the top of f32's range
 //        HAS_MASK, HAS_SINKS, HAS_LENGTHS, PAGED and FUSED_MERGE, for the optional bindings
-// From   src/ops/attention/vec/geometry.rs, and `params` from src/ops/attention/params.rs
+//        q, k, v and mask, the operands (src/shader/operand.rs), whose `line` is the type of one load
+//        len, the lengths of the arrays in workgroup memory
+//        unroll, which repeats its body (src/shader/templates.rs)
+// From   src/ops/attention/: vec/geometry.rs, shader.rs for what both kernels share, fused_merge.rs
+//        for FUSED_MERGE, and params.rs for `params`
 
 // Q in f32, and K and V in their formats. A V that is a view of K is bound to the same bytes.
 @group(0) @binding(0) var<storage> q_data: array<{{ q.line }}>;
@@ -28,6 +33,8 @@
 // Where the splits meet, if this kernel merges them.
 {% if FUSED_MERGE %}@group(0) @binding(9) var<storage, read_write> mailbox: array<atomic<u32>>;{% endif %}
 
+// params, and any numbers recorded with a dispatch: immediates, or else bindings from 16 on.
+{% include "lib/params.wgsl" %}
 // Work, find_work, is_idle: the workgroup's rows and split.
 {% include "lib/attention/work.wgsl" %}
 // take_splits, which calls `attend` below, and merges the splits if FUSED_MERGE.
@@ -37,7 +44,7 @@
 // start_softmax, find_logits, mask_logits, raise_reference, follow_reference, weigh, must_rescale,
 // row_factors, share_total, leads_row, conclude.
 {% include "lib/attention/online_softmax.wgsl" %}
-// k_prepare and v_prepare, which stage a format's codebook.
+// By way of lib/decoder.wgsl, k_prepare and v_prepare, which stage a format's codebook.
 {% for operand in [k, v] %}{% include "kernels/attention_vec/reader.wgsl" %}{% endfor %}
 // load_queries, score_keys.
 {% include "kernels/attention_vec/scores.wgsl" %}

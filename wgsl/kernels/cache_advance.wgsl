@@ -15,7 +15,7 @@
 // Each new token's position in its sequence, for the caller's shaders.
 @group(0) @binding(1) var<storage, read_write> positions: array<u32>;
 
-// params.
+// params, and any numbers recorded with a dispatch: immediates, or else bindings from 16 on.
 {% include "lib/params.wgsl" %}
 // The header's words CLOCK, CURRENT, EDITS, STANDING, REFUSES and REFUSED, the values CLOSED, CLEARING,
 // NOWHERE and VOID, and the functions field and lead. It also says what each field holds.
@@ -37,6 +37,7 @@ const BROKEN = 2u;
 // Nothing is known of it, not even whether it takes part.
 const UNKNOWN = 3u;
 
+// A sequence's action in this step.
 const SKIP = 0u;
 const STORE = 1u;
 const REFUSE = 2u;

@@ -6,7 +6,9 @@
 //        SOURCES: 2 if K and V share the destination and a format, and workgroups take them in turn
 //        row_count() and tag(), recorded: the step's rows, and the low bits of its number
 //        PLACES, the word of `tables` from which the tokens' places follow
-// From   src/ops/cache/append.rs
+//        encoder, the name of the format's file
+// From   src/ops/cache/append.rs, src/ops/cache/tables.rs for PLACES, and src/shader/encoder.rs for
+//        the unit and the encoder
 
 // The new rows of K and of V, or twice those of the one source.
 @group(0) @binding(0) var<storage> first: array<vec4<f32>>;
@@ -16,13 +18,14 @@
 // Atomics, since neighbouring units may share a word.
 @group(0) @binding(3) var<storage, read_write> destination: array<atomic<u32>>;
 
-// params.
+// params, and any numbers recorded with a dispatch: immediates, or else bindings from 16 on.
 {% include "lib/params.wgsl" %}
 // workgroup_index.
 {% include "lib/grid.wgsl" %}
 // CURRENT, NOWHERE, VOID.
 {% include "lib/cache/header.wgsl" %}
-// encode: the format's encoder. Unit, UNIT_QUADS, encoded, HALVES, store: a unit's elements, its bytes, and writing them.
+// encode: the format's encoder. By way of lib/unit.wgsl: Unit and UNIT_QUADS, a unit's elements;
+// encoded and HALVES, its bytes; and store, which writes them.
 {% include "formats/encoders/" ~ encoder ~ ".wgsl" %}
 
 @compute @workgroup_size(THREADS)

@@ -5,14 +5,14 @@
 //
 // Given  THREADS in a workgroup, and RESTORE, if the copy goes from the spare to the cache
 //        page() and tag(), recorded: the page, and the low bits of the step's number, up to MAX_TAG
-// From   src/ops/cache/copy.rs
+// From   src/ops/cache/copy.rs, and src/ops/cache/tables.rs for MAX_TAG
 
 // The cache's bookkeeping.
 @group(0) @binding(0) var<storage> tables: array<u32>;
 @group(0) @binding(1) var<storage, read_write> cache: array<vec4<u32>>;
 @group(0) @binding(2) var<storage, read_write> spare: array<vec4<u32>>;
 
-// params.
+// params, and any numbers recorded with a dispatch: immediates, or else bindings from 16 on.
 {% include "lib/params.wgsl" %}
 // workgroup_index.
 {% include "lib/grid.wgsl" %}

@@ -6,7 +6,7 @@
 // The cache's bookkeeping: a header, each new token's place, each sequence's fields, and the page tables.
 @group(0) @binding(0) var<storage, read_write> tables: array<u32>;
 
-// params.
+// params, and any numbers recorded with a dispatch: immediates, or else bindings from 16 on.
 {% include "lib/params.wgsl" %}
 // EDITS, CLOSED, set_page.
 {% include "lib/cache/tables.wgsl" %}

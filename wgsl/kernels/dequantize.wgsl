@@ -8,7 +8,9 @@
 //        GATHER, if `indices` chooses the rows
 //        PACKS, if the output is f16 and the device's own conversion is known to be right
 //        w_STAGED, if the format's codebook goes into workgroup memory
-// From   src/ops/dequantize.rs
+//        w, the tensor as an operand, whose `line` is the type of one load
+//        unroll, which repeats its body (src/shader/templates.rs)
+// From   src/ops/dequantize.rs, src/ops/runs.rs for RUN_QUADS, and src/shader/operand.rs for w
 
 // The tensor as GGUF stores it, and the codebook of an IQ1, IQ2 or IQ3 format.
 @group(0) @binding(0) var<storage> w_data: array<{{ w.line }}>;
@@ -17,11 +19,11 @@
 {% if GATHER %}@group(0) @binding(2) var<storage> indices: array<u32>;{% endif %}
 @group(0) @binding(3) var<storage, read_write> output: array<vec4<u32>>;
 
-// params.
+// params, and any numbers recorded with a dispatch: immediates, or else bindings from 16 on.
 {% include "lib/params.wgsl" %}
 // workgroup_index.
 {% include "lib/grid.wgsl" %}
-// w_prepare, place_in_run, w_values: the format's decoder.
+// place_in_run. By way of lib/decoder.wgsl, w_prepare and w_values: the format's decoder.
 {% include "lib/runs.wgsl" %}
 // Origin, origin_of: where a unit comes from. output_bits: rounding to the output's format.
 {% include "kernels/dequantize/rows.wgsl" %}

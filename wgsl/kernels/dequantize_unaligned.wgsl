@@ -12,7 +12,7 @@
 {% if GATHER %}@group(0) @binding(1) var<storage> indices: array<u32>;{% endif %}
 @group(0) @binding(2) var<storage, read_write> output: array<u32>;
 
-// params.
+// params, and any numbers recorded with a dispatch: immediates, or else bindings from 16 on.
 {% include "lib/params.wgsl" %}
 // workgroup_index.
 {% include "lib/grid.wgsl" %}

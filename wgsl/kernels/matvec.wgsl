@@ -1,4 +1,4 @@
-// A matrix in any format times a few f32 vectors: output = weights x, or output += weights x.
+// A matrix in any format times a few f32 vectors: output = weights x, or += if ACCUMULATE.
 //
 // A workgroup takes some rows of the matrix, and its threads form teams of lanes. A lane keeps one run
 // of each vector in registers, and multiplies the same run of row after row by it. A row that is
@@ -10,6 +10,9 @@
 //        DEPTH, the rows that a team takes, and UNROLL, those of one round
 //        VECTORS that a workgroup takes, and BATCHED, if other workgroups take the rest
 //        INTEGER_DOTS, if the device multiplies four bytes in one instruction
+//        w, the matrix as an operand (src/shader/operand.rs)
+//        weights_type and x_type, the elements of those bindings
+//        unroll, which repeats its body (src/shader/templates.rs)
 // From   src/ops/matvec/shader.rs
 
 // The matrix as GGUF stores it, in lines of 16 bytes, or in words if its rows are no whole lines.
@@ -20,11 +23,11 @@
 @group(0) @binding(2) var<storage> x: array<{{ x_type }}>;
 @group(0) @binding(3) var<storage, read_write> output: array<f32>;
 
-// params.
+// params, and any numbers recorded with a dispatch: immediates, or else bindings from 16 on.
 {% include "lib/params.wgsl" %}
 // workgroup_index.
 {% include "lib/grid.wgsl" %}
-// w_prepare, which stages the format's codebook.
+// By way of lib/decoder.wgsl, w_prepare, which stages the format's codebook.
 {% include "lib/runs.wgsl" %}
 // Work, and the ROWS of a workgroup and ROUND_ROWS of a round.
 {% include "kernels/matvec/work.wgsl" %}

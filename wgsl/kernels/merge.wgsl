@@ -9,6 +9,8 @@
 //        PACKED, if the output rows follow each other without gaps
 //        PAIR, HAS_LSE and HAS_SINKS, for the optional bindings
 //        splits(), the recorded number of partials, unless they are a PAIR
+//        len, the lengths of the arrays in workgroup memory
+//        unroll, which repeats its body (src/shader/templates.rs)
 // From   src/ops/attention/merge/kernel.rs
 
 @group(0) @binding(0) var<storage, read_write> out: array<vec4<f32>>;
@@ -22,7 +24,7 @@
 @group(0) @binding(6) var<storage> second_lse: array<u32>;
 {% endif %}
 
-// params.
+// params, and any numbers recorded with a dispatch: immediates, or else bindings from 16 on.
 {% include "lib/params.wgsl" %}
 // workgroup_index.
 {% include "lib/grid.wgsl" %}

@@ -5,6 +5,7 @@
 //   right[k][column] = ((5 column + k) % 256 - 128) * 2^-24
 //
 // Given  THREADS in the one workgroup, the WIDTH of a subgroup, and the SIDE of a matrix
+//        len, the lengths of the arrays in workgroup memory
 // From   src/gpu/probe.rs
 
 @group(0) @binding(0) var<storage, read_write> result: array<u32>;

@@ -5,7 +5,9 @@
 // Given  THREADS in a workgroup, and the UNIT_LEN elements and UNIT_BYTES of a unit
 //        INDEXED, if `indices` places the rows
 //        first_row() and row_count(), recorded: where the rows go, and how many there are
-// From   src/ops/quantize.rs
+//        source_type, the element of that binding
+//        encoder, the name of the format's file
+// From   src/ops/quantize.rs, and src/shader/encoder.rs for the unit and the encoder
 
 // The rows, back to back: in quads, or in floats if they are no whole quads.
 @group(0) @binding(0) var<storage> source: array<{{ source_type }}>;
@@ -14,11 +16,12 @@
 // For each source row, its row in the destination, counted from `first_row()`.
 {% if INDEXED %}@group(0) @binding(2) var<storage> indices: array<u32>;{% endif %}
 
-// params.
+// params, and any numbers recorded with a dispatch: immediates, or else bindings from 16 on.
 {% include "lib/params.wgsl" %}
 // workgroup_index.
 {% include "lib/grid.wgsl" %}
-// encode: the format's encoder. Unit, UNIT_QUADS, store: a unit's elements, its bytes, and writing them.
+// encode: the format's encoder. By way of lib/unit.wgsl: Unit and UNIT_QUADS, a unit's elements,
+// and store, which writes its bytes.
 {% include "formats/encoders/" ~ encoder ~ ".wgsl" %}
 
 @compute @workgroup_size(THREADS)

@@ -58,12 +58,14 @@ fn $stage_group_residuals(block: $Block, group: u32, position: u32, gain: f32) {
 }
 {% else %}
 {% if operand.format == "f16" %}
-// The bits are copied, so the gain must be 1. The first two values stand in for a bound.
+// The bits are copied, so the gain must be 1.
 fn $stage_group(block: $Block, group: u32, position: u32, gain: f32) -> f32 {
+    var sizes = vec2(0h);
     for (var n = 0u; n < $GROUP_QUADS; n++) {
-        stage(position + n, bitcast<vec4<f16>>($pairs(block, Quad(0u, 0u, n))));
+        let values = bitcast<vec4<f16>>($pairs(block, Quad(0u, 0u, n)));
+        sizes = max(sizes, max(abs(values.xy), abs(values.zw)));
+        stage(position + n, values);
     }
-    let sizes = abs(bitcast<vec2<f16>>($pairs(block, Quad()).x));
     return f32(max(sizes.x, sizes.y));
 }
 

@@ -8,6 +8,8 @@ use crate::{Attention, AttentionDesc, Capabilities, Format};
 
 /// naga lays out types outside buffers too. wgpu itself silences this rule.
 const TOLERATED: &str = "VUID-StandaloneSpirv-None-10684";
+/// `OpCapability StorageInputOutput16`.
+const INPUT_OUTPUT_16: [u32; 2] = [2 << 16 | 17, 4436];
 
 /// The validator's first objection to the module at `path`, if it has one.
 fn objection(path: &std::path::Path, environment: &str) -> Option<String> {
@@ -24,6 +26,8 @@ fn every_kernel_passes_spirv_val() {
     for device in [Capabilities::nvidia(), Capabilities::portable(wgpu::Backend::Vulkan)] {
         for (name, shader) in shaders(&device).unwrap() {
             let words = translate(&shader, &shader.source()).unwrap();
+            // The validator cannot know that devices with matrices may lack this.
+            assert!(!words.windows(2).any(|pair| pair == INPUT_OUTPUT_16), "{name}");
             std::fs::write(&file, bytemuck::cast_slice(&words)).unwrap();
             // The validator stops at its first objection. The tolerated one comes after the rules for
             // single instructions, and SPIR-V's own rules, which do not include it, cover the rest.

@@ -77,7 +77,6 @@ fn a_staged_tile_of_any_format_is_its_values_in_f16_and_residuals_make_up_the_re
         let whole = compare(&sums, &expected, len).unwrap();
         assert!(whole.within(1e-11), "{format} with residuals: {whole}");
         let peak = |values: &[f32]| values.iter().fold(0f32, |peak, value| peak.max(value.abs()));
-        // That of F16 is only a sample.
-        assert!(peak(bounds) >= peak(&expected) || format == Format::F16, "{format}");
+        assert!(peak(bounds) >= peak(&expected), "{format}");
     }
 }

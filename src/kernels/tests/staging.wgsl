@@ -10,7 +10,8 @@
 // An identity matrix lies ahead of the tile.
 const STAGE = SIDE * SIDE_QUADS;
 const PITCH = w_LEN / 4u + 2u;
-const GAIN = 0.25;
+// F16 is copied as it is.
+const GAIN = {{ "1.0" if w.format == "f16" else "0.25" }};
 
 struct Memory {
     alignment: vec4<u32>,

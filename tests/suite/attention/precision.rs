@@ -74,6 +74,33 @@ fn equal_weights_far_behind_a_leader_do_not_all_round_the_same_way() {
     check_all("workgroups=1", &Vec::from_iter((10..24).map(case)));
 }
 
+#[test]
+fn a_leaders_faint_values_do_not_hide_the_keys_behind_it() {
+    let mask = Some(MaskDesc::default());
+    let desc = AttentionDesc { mask, ..AttentionDesc::new(2, 1, 64, 512, Format::F16) };
+    let case = |name: String, lead: f32, leader: &[f32], mut v: Vec<f32>| {
+        let mut case = sample(&desc);
+        v[..64].copy_from_slice(leader);
+        case.v = cpu::quantize(Format::F16, &v).unwrap();
+        case.q.fill(0.0);
+        case.mask[0] = f16::from_f32(lead);
+        (format!("{name}, and a lead of {lead}"), case)
+    };
+    let mut cases = Vec::new();
+    for lead in [19.0, 21.35, 22.0] {
+        // The leader has a single value, or the others have one large channel.
+        let mut spike = [0.0; 64];
+        spike[3] = 1.8e-4;
+        cases.push(case("one value".to_owned(), lead, &spike, vec![1.0; 64 * 512]));
+        for channel in 16..24 {
+            let mut v = normal(3, 64 * 512, 1.0);
+            v[channel..].iter_mut().step_by(64).for_each(|value| *value += 1000.0);
+            cases.push(case(format!("channel {channel}"), lead, &normal(4, 64, 5e-4), v));
+        }
+    }
+    check_all("workgroups=1", &cases);
+}
+
 /// Logits of the given deviation, over keys whose `channels` all have `offset` added.
 fn with_offset(
     desc: &AttentionDesc,

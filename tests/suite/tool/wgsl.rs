@@ -17,7 +17,8 @@ fn a_listed_kernel_prints_as_valid_wgsl_that_names_its_files() {
         let name = format!("attention {kernel} Q4_0");
         assert!(succeeds(&mut wgsl(target)).lines().any(|listed| listed == name));
         let text = succeeds(wgsl(target).arg(name.to_uppercase()));
-        naga::front::wgsl::parse_str(&text).unwrap();
+        // A browser needs this directive, which naga does not know.
+        naga::front::wgsl::parse_str(&text.replace("enable subgroups;", "")).unwrap();
         for file in [&format!("kernels/attention_{kernel}.wgsl"), "formats/q4_0.wgsl"] {
             assert!(text.contains(file), "{target} lacks {file}");
         }

@@ -5,7 +5,7 @@
 // the values, which `lost_weights` sees. Another attempt walks the split once for each band of
 // logits, from the lowest up, so that the online softmax brings each band into f16's range in turn.
 //
-// Given  ROWS, ROW_TILES, SIDE, THREADS, WIDTH
+// Given  ROWS, ROW_TILES, SIDE, THREADS, WIDTH, v_LEN
 // Needs  memory
 
 {% include "kernels/attention_matrix/values.wgsl" %}
@@ -44,12 +44,13 @@ fn sample_sums(thread: u32, total: Total, bound: f32, sums: ptr<function, Sums>)
 }
 
 // Whether rounding up to `count` subnormal weights, by 2^-25 each, can have changed a row's sums
-// by more than 2^-9 of their size.
+// by more than 2^-9 of their norm. That norm is at least the samples' summed magnitude over sqrt(SIDE).
 fn lost_weights(row: u32, count: f32) -> bool {
-    var peak = 0u;
+    var sizes = vec4(0.0);
     for (var quad = 0u; quad < SIDE_QUADS; quad++) {
-        peak = max(peak, peak_bits(read_floats(SAMPLES + row * SIDE + 4u * quad)));
+        sizes += abs(read_floats(SAMPLES + row * SIDE + 4u * quad));
     }
-    let least = count * 0x1p-16f * bitcast<f32>(atomicLoad(&value_bound));
-    return ceilings[row] > UNSET / 2.0 && peak < bitcast<u32>(least);
+    const MARGIN = 0x1p-16f * sqrt(f32(SIDE * v_LEN));
+    let least = count * MARGIN * bitcast<f32>(atomicLoad(&value_bound));
+    return ceilings[row] > UNSET / 2.0 && bitcast<u32>(dot(sizes, vec4(1.0))) < bitcast<u32>(least);
 }

@@ -5,7 +5,7 @@
 // Each row takes ROW_LINES of them, from the line in which the step starts.
 //
 // A thread can only wait for all of its loads at once. So the threads form FETCH_GROUPS, which take turns
-// at fetching a round: while one waits, the others' loads keep the memory live.
+// at fetching a round: while one waits, the others' loads keep the memory busy.
 //
 // Given  FETCH_GROUPS, LANES, ROW_BYTES, ROW_LINES, STEPS, STEP_BYTES, THREADS, THREAD_LINES,
 //        WHOLE_LINES

@@ -5,7 +5,7 @@
 // sees (the live ones) and their slots in the cache. Tiles without a live key are skipped. In the
 // others, a live key's bytes are read in place of each hidden key's, which may hold anything.
 //
-// Given  BATCH, HAS_MASK, MASK_PER_HEAD, PAGED, ROWS, THREADS, TILE
+// Given  BATCH, HAS_MASK, MASK_PER_HEAD, PAGED, Q, ROWS, THREADS, TILE
 // Needs  the binding pages
 
 {% include "lib/attention/mask.wgsl" %}

@@ -5,7 +5,7 @@
 // meet in the GPU's cache. Its y numbers the peers that share out their keys, and its z the KV heads
 // of each sequence.
 //
-// Given  FUSED_MERGE, HAS_LENGTHS, HAS_SINKS, HEADS, ROWS, TILE, keys(), v_LEN
+// Given  FUSED_MERGE, HAS_LENGTHS, HAS_SINKS, HEADS, Q, ROWS, TILE, keys(), v_LEN
 // Needs  the bindings lengths, lse, out, sinks
 
 {% include "lib/params.wgsl" %}

@@ -53,6 +53,11 @@ pub struct BoundMerge {
 }
 
 impl MergeDesc {
+    /// A merge of `rows` rows of `dv` elements, without sinks.
+    pub fn new(rows: u32, dv: u32) -> Self {
+        Self { rows, dv, sink_heads: None }
+    }
+
     fn shape(&self) -> Shape {
         Shape {
             pair: true,
