@@ -12,6 +12,9 @@
 //! | [`Merge`] | [`Context::merge`] | [`cpu::merge`] |
 //!
 //! [`compare`] measures a result against its reference, and [`gguf`] finds a model's tensors.
+//!
+//! Descriptors, options and knobs gain fields as operations gain features. End a literal of one with
+//! `..` and its `new` or `default`, and it keeps its meaning.
 
 /// Runs the README's example as a doctest.
 #[cfg(doctest)]

@@ -104,12 +104,12 @@ pub struct Strides {
     pub sequence: u64,
 }
 
-/// How a mask broadcasts. The default is one plane for all heads and sequences.
+/// How a mask broadcasts. The default is one mask for all heads and sequences.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct MaskDesc {
-    /// A divisor of the head count. Head `h` reads plane `h % heads`.
+    /// A divisor of the head count. Head `h` reads mask `h % heads`.
     pub heads: u32,
-    /// A divisor of the sequence count. Sequence `s` reads plane `s % sequences`.
+    /// A divisor of the sequence count. Sequence `s` reads mask `s % sequences`.
     pub sequences: u32,
     /// The mask's strides, which are even.
     pub strides: Option<Strides>,

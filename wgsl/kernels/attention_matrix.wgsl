@@ -53,7 +53,7 @@
 {% include "kernels/attention_matrix/values.wgsl" %}
 // BANDS, value_bound: weights that are too small for f16.
 {% include "kernels/attention_matrix/bands.wgsl" %}
-// troubles, WEIGHTS_LOST, gains_for, finish.
+// retry_flags, WEIGHTS_LOST, gains_for, finish.
 {% include "kernels/attention_matrix/finish.wgsl" %}
 
 // Its size decides how many workgroups run at once.
@@ -85,7 +85,7 @@ fn main(
 }
 
 // Attends over one split. An attempt that meets a limit of f16 stores nothing, and returns its
-// troubles. It is called again with those as `known`, and then scales K or V down while they are
+// retry flags. It is called again with those as `known`, and then scales K or V down while they are
 // f16, or walks the split once for each band of logits.
 fn attend(work: Work, thread: u32, known: u32) -> u32 {
     let gains = gains_for(known);
@@ -96,7 +96,7 @@ fn attend(work: Work, thread: u32, known: u32) -> u32 {
         fetch_guess(work, tile_start(work, walk, 0u), thread);
     }
     if thread == 0u {
-        atomicStore(&troubles, 0u);
+        atomicStore(&retry_flags, 0u);
         atomicStore(&needs_residuals, 0u);
         atomicStore(&value_bound, 0u);
     }

@@ -104,8 +104,8 @@ impl Matvec {
                     .storage("x", &x)
                     .storage("output", &output)
                     .finish()?;
-                let stripes = u64::from(params.rows.div_ceil(geometry.rows()));
-                let workgroups = stripes * u64::from(batches);
+                let row_groups = u64::from(params.rows.div_ceil(geometry.rows()));
+                let workgroups = row_groups * u64::from(batches);
                 launches.push(&self.context, dispatch, workgroups)?;
             }
         }

@@ -1,7 +1,7 @@
 //! Data at the edges of the numeric contract.
 
 use wgquant::half::f16;
-use wgquant::{AttentionCase, AttentionDesc, Format, MaskDesc, Tier, compare, cpu, sample::normal};
+use wgquant::{AttentionCase, AttentionDesc, Format, MaskDesc, compare, cpu, sample::normal};
 
 use super::{check, check_on, reference, run, sample};
 use crate::support::device;
@@ -22,14 +22,8 @@ fn scaled(format: Format, keys: u32, [q, k, v]: [f32; 3]) -> AttentionCase {
 fn check_extreme(case: &AttentionCase) {
     let expected = reference(case).values;
     for context in device::tiers() {
-        let rounds_k =
-            context.capabilities().tier == Tier::Matrices && case.desc.k_format.is_quantized();
         let comparison = compare(&run(context, case, "").values, &expected, 128).unwrap();
-        assert!(
-            comparison.nmse <= if rounds_k { 5e-3 } else { 5e-4 },
-            "{context:?} {:?}: {comparison}",
-            case.desc
-        );
+        assert!(comparison.nmse <= 5e-4, "{context:?} {:?}: {comparison}", case.desc);
     }
 }
 

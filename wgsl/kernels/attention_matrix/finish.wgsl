@@ -8,20 +8,20 @@
 const K_OVERFLOWS = 1u;
 const V_OVERFLOWS = 2u;
 const WEIGHTS_LOST = 4u;
-var<workgroup> troubles: atomic<u32>;
+var<workgroup> retry_flags: atomic<u32>;
 
-// What K and V are multiplied by while they are f16, given the `known` troubles.
+// What K and V are multiplied by while they are f16, given the `known` retry flags.
 fn gains_for(known: u32) -> vec2<f32> {
     return select(vec2(1.0), vec2(1.0 / CODE_UNIT), (vec2(known) & vec2(K_OVERFLOWS, V_OVERFLOWS)) != vec2(0u));
 }
 
-// Stores the result and returns 0, unless there is a trouble that is not `known`. Then it returns all.
+// Stores the result and returns 0, unless a retry flag is set that is not `known`. Then it returns all.
 fn finish(work: Work, walk: Walk, thread: u32, known: u32, progress: Progress, sums: ptr<function, Sums>) -> u32 {
     let gains = gains_for(known);
     let bounds = progress.bounds * gains;
     let overflowed = select(0u, K_OVERFLOWS, k_overflows(bounds.x)) | select(0u, V_OVERFLOWS, v_overflows(bounds.y));
     if overflowed != 0u {
-        atomicOr(&troubles, overflowed);
+        atomicOr(&retry_flags, overflowed);
     }
     share_total(thread, progress.total);
     sample_sums(thread, progress.total, select(bounds.y, bounds.x, V_IS_K), sums);
@@ -32,10 +32,10 @@ fn finish(work: Work, walk: Walk, thread: u32, known: u32, progress: Progress, s
     // The last threads are the least likely to lead a row.
     let row = THREADS - 1u - thread;
     if row < ROWS && lost_weights(row, f32(walk.some.y - walk.some.x) / f32(work.splits) + f32(TILE)) {
-        atomicOr(&troubles, WEIGHTS_LOST);
+        atomicOr(&retry_flags, WEIGHTS_LOST);
     }
     workgroupBarrier();
-    let all = known | atomicLoad(&troubles);
+    let all = known | atomicLoad(&retry_flags);
     if all != known {
         workgroupBarrier();
         return all;

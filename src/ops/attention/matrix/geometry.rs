@@ -65,7 +65,13 @@ impl Geometry {
                 .array("query_peaks", 4, rows)
                 .array("score_scales", 4, rows)
                 .array("ceilings", 4, rows)
-                .small(&["alignment", "query_norm", "needs_residuals", "value_bound", "troubles"])
+                .small(&[
+                    "alignment",
+                    "query_norm",
+                    "needs_residuals",
+                    "value_bound",
+                    "retry_flags",
+                ])
                 .codebook(desc.k_format, lookup(capabilities, &tiling, desc.k_format))
                 .codebook(desc.value_format(), lookup(capabilities, &tiling, desc.value_format()));
             Self { pitch, weight_pitch, score_pitch, floats, memory }
