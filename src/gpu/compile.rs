@@ -15,45 +15,38 @@ const COMPILER_STACK: usize = 8 << 20;
 impl Context {
     /// Compiles `shader`, unless this context already has.
     pub(crate) fn compile(&self, shader: &Shader) -> Result<Kernel> {
-        self.compile_source(shader, &shader.source())
+        if let Some(kernel) = self.kernels().get(shader) {
+            return Ok(kernel.clone());
+        }
+        let source = shader.source();
+        let kernel = self.create(|| Kernel::new(self.device(), shader, &source))??;
+        self.kernels().insert(shader.clone(), kernel.clone());
+        Ok(kernel)
     }
 
     /// [`Self::compile`] for several shaders, side by side where there are threads.
     pub(crate) fn compile_all(&self, shaders: &[Shader]) -> Result<Vec<Kernel>> {
-        let sources: Vec<_> = shaders.iter().map(|shader| (shader.source(), shader)).collect();
         #[cfg(not(target_family = "wasm"))]
-        self.compile_ahead(&sources);
-        sources.iter().map(|(source, shader)| self.compile_source(shader, source)).collect()
-    }
-
-    fn compile_source(&self, shader: &Shader, source: &str) -> Result<Kernel> {
-        if let Some(kernel) = self.kernels().get(source) {
-            return Ok(kernel.clone());
-        }
-        let kernel = self.create(|| Kernel::new(self.device(), shader, source))??;
-        self.kernels().insert(source.to_owned(), kernel.clone());
-        Ok(kernel)
+        self.compile_ahead(shaders);
+        shaders.iter().map(|shader| self.compile(shader)).collect()
     }
 
     /// Fills the cache on a thread for each core. A shader that fails, or gets no thread, is left out.
     #[cfg(not(target_family = "wasm"))]
-    fn compile_ahead(&self, sources: &[(String, &Shader)]) {
+    fn compile_ahead(&self, shaders: &[Shader]) {
+        use std::collections::HashSet;
         use std::sync::Mutex;
         use std::thread;
 
-        let mut missing: HashMap<_, _> =
-            sources.iter().map(|(source, shader)| (source, *shader)).collect();
-        missing.retain(|source, _| !self.kernels().contains_key(*source));
+        let missing: HashSet<_> =
+            shaders.iter().filter(|shader| !self.kernels().contains_key(shader)).collect();
         if missing.len() < 2 {
             return;
         }
         let threads = thread::available_parallelism().map_or(1, usize::from).min(missing.len());
         let queue = Mutex::new(missing.into_iter());
         let next = || queue.lock().ok()?.next();
-        let work = || {
-            std::iter::from_fn(next)
-                .for_each(|(source, shader)| drop(self.compile_source(shader, source)))
-        };
+        let work = || std::iter::from_fn(next).for_each(|shader| drop(self.compile(shader)));
         thread::scope(|scope| {
             for _ in 0..threads {
                 drop(thread::Builder::new().stack_size(COMPILER_STACK).spawn_scoped(scope, work));
@@ -61,7 +54,7 @@ impl Context {
         });
     }
 
-    fn kernels(&self) -> MutexGuard<'_, HashMap<String, Kernel>> {
+    fn kernels(&self) -> MutexGuard<'_, HashMap<Shader, Kernel>> {
         self.shared.kernels.lock().unwrap_or_else(PoisonError::into_inner)
     }
 }

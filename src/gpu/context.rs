@@ -8,6 +8,7 @@ use super::digits;
 use super::errors::{catch, filled_buffer};
 use super::kernel::Kernel;
 use crate::profile::{self, Profile};
+use crate::shader::Shader;
 use crate::{Capabilities, Result};
 
 /// A device, what it was found capable of, and its compiled kernels. Clones share them.
@@ -26,8 +27,8 @@ pub(super) struct Shared {
     info: wgpu::AdapterInfo,
     /// Whether the caller named the SKU.
     named_sku: bool,
-    /// Compiled kernels, by their source.
-    pub kernels: Mutex<HashMap<String, Kernel>>,
+    /// Compiled kernels. Finding one does not render its source, which takes milliseconds.
+    pub kernels: Mutex<HashMap<Shader, Kernel>>,
     /// The table that the digits of recorded numbers index.
     pub integers: wgpu::Buffer,
 }

@@ -10,7 +10,7 @@ use super::values::{Literal, Values};
 use crate::{Capabilities, Tier};
 
 /// A shader whose entry point is `main`.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub(crate) struct Shader {
     /// The root file's path under `wgsl/`, and its text.
     pub root: (&'static str, &'static str),

@@ -28,7 +28,7 @@ impl Literal for [u32; 4] {
 }
 
 /// Values by name. Those in capitals are WGSL constants too.
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
 pub(super) struct Values {
     named: BTreeMap<&'static str, Value>,
     /// The WGSL that declares the constants.

@@ -56,5 +56,7 @@ fn $aligned(address: u32, index: u32) -> u32 {
     // A word that is loaded but not used may lie past the end.
     line = min(line, arrayLength(&$data) - 1u);
     {% endif %}
-    return $data[line][index % $LINE_WORDS];
+    // Indexing the buffer down to the word would load each word by itself.
+    let words = $data[line];
+    return words[index % $LINE_WORDS];
 }
