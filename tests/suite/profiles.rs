@@ -149,7 +149,9 @@ fn a_measured_entry_serves_any_call_of_its_shape_however_the_device_was_opened()
     let (mut capabilities, mut profile) = (targets::nvidia(), Profile::new("gpu"));
     let tuned = Entry::Tuned(config(&capabilities, &desc(), "workgroups=70 mergers=4"));
     profile.set_measured(&capabilities, (&desc()).into(), 0, tuned).unwrap();
+    profile.set_measured(&capabilities, (&desc()).into(), 4096, Entry::Builtin).unwrap();
     (capabilities.workgroups_wait, capabilities.immediate_bytes) = (false, 0);
+    assert_eq!(profile.without_stale(&capabilities).get(&(&desc()).into(), 4096), Entry::Builtin);
     let call = AttentionDesc { sinks: true, softcap: 30.0, ..desc() };
     assert_eq!(origins(&capabilities, &profile, &call).0[0], Origin::Profile);
 }

@@ -2,7 +2,7 @@
 
 use super::entry::{Entry, SCHEMA};
 use super::shape::Shape;
-use super::stale::{fingerprint, is_stale};
+use super::stale::{fingerprint, however_opened, is_stale};
 use crate::apple::KV_BUCKET_STARTS;
 use crate::ops::attention::{Config, Knobs};
 use crate::profile::Profile;
@@ -55,7 +55,7 @@ fn described(
         Entry::Untuned => None,
         Entry::Tuned(config) => Some(config),
         Entry::Builtin => {
-            let untuned = Capabilities { profile: None, ..capabilities.clone() };
+            let untuned = however_opened(capabilities);
             let keys = SCHEMA.bucket_start(keys);
             Some(Attention::choose(&untuned, &shape.desc(keys), keys, &Knobs::default())?.config)
         }

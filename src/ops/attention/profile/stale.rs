@@ -25,13 +25,18 @@ pub(super) fn fingerprint(
     keys: u32,
     config: &Config,
 ) -> Result<Fingerprint> {
-    // These depend on how a program opened the device, and one profile serves every such program.
-    let capabilities = Capabilities {
+    let capabilities = however_opened(capabilities);
+    let shader = config.shader(&capabilities, &shape.desc(SCHEMA.bucket_start(keys)))?;
+    Ok(Fingerprint::of(&shader.source()))
+}
+
+/// The device without what depends on how a program opened it, since one profile serves every program.
+pub(super) fn however_opened(capabilities: &Capabilities) -> Capabilities {
+    Capabilities {
         workgroups_wait: true,
         takes_spirv: true,
         immediate_bytes: u32::MAX,
+        profile: None,
         ..capabilities.clone()
-    };
-    let shader = config.shader(&capabilities, &shape.desc(SCHEMA.bucket_start(keys)))?;
-    Ok(Fingerprint::of(&shader.source()))
+    }
 }
