@@ -81,7 +81,7 @@ fn a_reply_stops_at_its_limit_or_the_end_of_the_context() {
 fn one_weight_that_is_not_a_number_is_an_error() {
     let file = tiny();
     // The first spoils a single logit, and the others must pass through products and the cache.
-    for tensor in ["output.weight", "blk.0.attn_k.weight", "blk.0.ffn_norm.weight"] {
+    for tensor in ["output.weight", "blk.0.attn_k.weight", "blk.0.ffn_up.weight"] {
         // Its lower half is a NaN too, as a block's scale.
         let value = f32::from_bits(0x7fff_7fff);
         let damaged = Overwritten { file: &file, tensor, value, floats: 1 };
