@@ -5,6 +5,7 @@
 
 use std::cell::RefCell;
 
+use super::kernel::{Binding, Kind};
 use super::region::Window;
 
 thread_local! {
@@ -29,12 +30,9 @@ pub(super) fn watched(source: &str) -> String {
         return source.to_owned();
     }
     let mut text = source.to_owned();
-    for line in source.lines().filter(|line| line.starts_with('@') && line.contains("var<storage"))
-    {
-        let words = Vec::from_iter(line.split(['(', ')', ' ', ':']));
-        let (number, name) =
-            (words[4], words[words.iter().position(|word| word.ends_with('>')).unwrap() + 1]);
-        text = with_checks(&text, name);
+    let is_storage = |binding: &Binding| matches!(binding.kind, Kind::Storage { .. });
+    for Binding { number, name, .. } in Binding::all(source).into_iter().filter(is_storage) {
+        text = with_checks(&text, &name);
         text += &format!(
             "fn checked_{name}(index: u32) -> u32 {{
                 if index >= arrayLength(&{name}) {{ atomicOr(&strays[0], 1u << {number}u); }}

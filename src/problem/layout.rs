@@ -34,6 +34,13 @@ pub(crate) struct Layout {
 }
 
 impl Operand {
+    /// The bytes of the largest unit (a row, head or sequence) between which buffers of up to
+    /// `limit` bytes can be cut. Sixteen must fit, so that the cuts can be aligned.
+    pub fn largest_unit(&self, limit: u64) -> u64 {
+        let fitting = self.strides.into_iter().filter(|stride| *stride <= limit / 16);
+        fitting.fold(self.row_bytes, u64::max)
+    }
+
     fn new(
         name: &'static str,
         format: Format,

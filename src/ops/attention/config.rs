@@ -5,6 +5,7 @@ use std::ops::{Deref, DerefMut};
 
 use super::knobs::{Kernel, Knobs, Moves};
 use super::matrix::MatrixConfig;
+use super::shader::check_tiling;
 use super::tiling::Tiling;
 use super::vec::VecConfig;
 use crate::problem::Layout;
@@ -35,6 +36,7 @@ impl Config {
     /// Requires it to be consistent, and to fit the device. `desc` is valid.
     pub(super) fn check(&self, capabilities: &Capabilities, desc: &AttentionDesc) -> Result<()> {
         Knobs::from(*self).check()?;
+        check_tiling(capabilities, desc, self)?;
         match self {
             Self::Vec(config) => config.check(capabilities, desc),
             Self::Matrix(config) => config.check(capabilities, desc),

@@ -45,7 +45,7 @@ pub(super) fn default_mergers(desc: &AttentionDesc, keys: u32, tiling: &Tiling) 
 }
 
 fn quads(desc: &AttentionDesc, tiling: &Tiling) -> u32 {
-    tiling.q * tiling.heads * desc.dv / 4
+    tiling.rows() * desc.dv / 4
 }
 
 /// The floats that merging needs in the kernel's `memory.floats`.

@@ -33,8 +33,7 @@ impl Attention {
     /// If `data` takes several buffers, they are cut between the largest units that fit one.
     fn upload_rows<T: Pod>(&self, data: &[T], operand: &Operand) -> Result<Region> {
         let limit = self.context.capabilities().limits.max_buffer_size;
-        let whole_units = operand.strides.into_iter().filter(|stride| *stride <= limit / 16);
-        self.context.upload(data, whole_units.fold(operand.row_bytes, u64::max))
+        self.context.upload(data, operand.largest_unit(limit))
     }
 
     /// Uploads `data`, attends over all of the descriptor's keys, and reads the results back.

@@ -147,10 +147,12 @@ impl Knobs {
             self.kernel = Some(value.parse()?);
             return Ok(());
         }
-        let choices = format!("kernel, {}", Knob::ALL.map(|(_, name, ..)| name).join(", "));
         let found = Knob::ALL.into_iter().find(|(_, known, ..)| known.eq_ignore_ascii_case(name));
-        let (knob, what, ..) =
-            found.ok_or(Error::UnknownName { what: "knob", name: name.to_owned(), choices })?;
+        let (knob, what, ..) = found.ok_or_else(|| Error::UnknownName {
+            what: "knob",
+            name: name.to_owned(),
+            choices: format!("kernel, {}", Knob::ALL.map(|(_, name, ..)| name).join(", ")),
+        })?;
         let invalid = |_| Error::Invalid {
             what,
             value: format!("{value:?}"),

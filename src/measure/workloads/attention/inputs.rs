@@ -139,8 +139,7 @@ impl Inputs {
         let fill = |Cache { operand, pattern }: &Cache| {
             // Buffers are cut between layers, or else between the largest units that fit one.
             let layer = layer_stride(operand);
-            let units = operand.strides.into_iter().filter(|stride| *stride <= limit / 16);
-            let unit = if layer <= limit { layer } else { units.fold(operand.row_bytes, u64::max) };
+            let unit = if layer <= limit { layer } else { operand.largest_unit(limit) };
             let region = context.allocate(count * layer, unit)?;
             repeat(context, &region, pattern).map(|()| region)
         };

@@ -91,13 +91,12 @@ fn lookup(capabilities: &Capabilities, tiling: &Tiling, format: Format) -> Looku
 }
 
 impl MatrixConfig {
-    /// Requires a configuration whose knobs are in range to be consistent, and to fit the device.
+    /// Requires a configuration whose knobs and tiling have been checked to be consistent, and to fit the device.
     pub(in crate::ops::attention) fn check(
         &self,
         capabilities: &Capabilities,
         desc: &AttentionDesc,
     ) -> Result<()> {
-        shader::check_tiling(capabilities, desc, &self.tiling)?;
         let valid = capabilities.takes_spirv || !self.needs_device_scope(capabilities);
         let rule = "must be 0 for the matrix kernel on a Vulkan device without PASSTHROUGH_SHADERS";
         ensure(valid, "mergers", self.tiling.mergers, rule)?;

@@ -55,13 +55,12 @@ impl Geometry {
 }
 
 impl VecConfig {
-    /// Requires a configuration whose knobs are in range to be consistent, and to fit the device.
+    /// Requires a configuration whose knobs and tiling have been checked to be consistent, and to fit the device.
     pub(in crate::ops::attention) fn check(
         &self,
         capabilities: &Capabilities,
         desc: &AttentionDesc,
     ) -> Result<()> {
-        shader::check_tiling(capabilities, desc, &self.tiling)?;
         shader::check_fits(
             capabilities,
             &self.tiling,
