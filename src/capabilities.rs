@@ -7,13 +7,7 @@ use std::sync::Arc;
 use crate::apple::{AppleGpu, AppleSku};
 use crate::error::{ensure, ensure_range, ensure_within};
 use crate::profile::Profile;
-use crate::{Error, Result};
-
-/// The multiprocessors that default rules assume, since wgpu does not tell how many there are. It is
-/// a large GPU's count: a small one loses little by working through several waves.
-pub(crate) const MULTIPROCESSORS: u32 = 132;
-/// The workgroup memory that a multiprocessor's workgroups share, as NVIDIA's Vulkan driver sets it.
-pub(crate) const MULTIPROCESSOR_BYTES: u32 = 48 << 10;
+use crate::{Error, Hardware, Result, Vendor};
 
 /// Which optional GPU features kernels use. Every tier keeps the same numeric contract.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
@@ -96,6 +90,8 @@ pub struct Capabilities {
     pub backend: wgpu::Backend,
     /// Whether the "GPU" is a driver running on the CPU.
     pub software: bool,
+    /// The GPU's cores and registers, which the default rules fit their kernels to.
+    pub hardware: Hardware,
     /// The Apple SKU and family, which select rows of the tuning table.
     pub apple: AppleGpu,
     /// Configurations measured on this device, which come before the table's.
@@ -126,6 +122,7 @@ impl Capabilities {
         Self {
             backend,
             software: false,
+            hardware: Hardware::typical(Vendor::Unknown, 32),
             apple: AppleSku::Generic.into(),
             profile: None,
             tier: Tier::Portable,

@@ -31,6 +31,7 @@ mod format;
 mod format_checks;
 pub mod gguf;
 mod gpu;
+mod hardware;
 mod kernels;
 pub mod measure;
 mod ops;
@@ -47,6 +48,7 @@ pub use compare::{Comparison, Difference, compare};
 pub use error::{Error, Result};
 pub use format::Format;
 pub use gpu::{Context, Options, Region};
+pub use hardware::{Hardware, Vendor};
 pub use kernels::{KernelSource, kernels};
 pub use ops::*;
 pub use problem::{

@@ -3,13 +3,14 @@
 use wgpu::Backend;
 
 use crate::apple::AppleSku;
-use crate::{Capabilities, Tier};
+use crate::{Capabilities, Hardware, Tier, Vendor};
 
 impl Capabilities {
     /// A Mac with that chip, under Metal.
     pub fn mac(sku: AppleSku) -> Self {
         Self {
             apple: sku.into(),
+            hardware: Hardware::typical(Vendor::Apple, 32),
             matrix_size: 8,
             ..Self::native(Backend::Metal, Tier::Matrices, 32)
         }
@@ -21,6 +22,7 @@ impl Capabilities {
         card.limits.max_compute_workgroup_storage_size = 48 << 10;
         card.limits.max_storage_buffers_per_shader_stage = 16;
         Self {
+            hardware: Hardware::typical(Vendor::Nvidia, 132),
             matrix_size: 16,
             rounds_to_f16: true,
             workgroups_wait: true,

@@ -21,6 +21,14 @@ impl Context {
         let info = adapter.get_info();
         let capabilities = Capabilities {
             software: info.device_type == wgpu::DeviceType::Cpu,
+            hardware: match (info.vendor, options.sku) {
+                (0x10de, None) => crate::Hardware::typical(crate::Vendor::Nvidia, 132),
+                (0x10de, _) => crate::Hardware {
+                    core_memory: 48 << 10,
+                    ..crate::Hardware::typical(crate::Vendor::Apple, 132)
+                },
+                _ => crate::Hardware::typical(crate::Vendor::Unknown, 4),
+            },
             apple: options.sku.map_or_else(|| metal::identify(adapter), Into::into),
             immediate_bytes: if options.extras(&info, device.features()).is_empty() {
                 0

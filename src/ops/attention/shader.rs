@@ -4,7 +4,6 @@ use super::fused_merge;
 use super::knobs::MAX_ROWS;
 use super::params::{Params, adds_sinks};
 use super::tiling::Tiling;
-use crate::capabilities::MULTIPROCESSOR_BYTES;
 use crate::error::{ensure_range, ensure_within};
 use crate::problem::Layout;
 use crate::shader::{Decoding, Lookup, Operand, Shader, Source, WorkgroupMemory};
@@ -39,9 +38,9 @@ pub(super) fn within_limit(capabilities: &Capabilities, memory: &WorkgroupMemory
     capabilities.limits.max_compute_workgroup_storage_size / (memory.bytes() + RESERVED_BYTES)
 }
 
-/// How many workgroups with `memory` one multiprocessor holds.
-pub(super) fn resident(memory: &WorkgroupMemory) -> u32 {
-    MULTIPROCESSOR_BYTES / (memory.bytes() + RESERVED_BYTES)
+/// How many workgroups with `memory` one core holds.
+pub(super) fn resident(capabilities: &Capabilities, memory: &WorkgroupMemory) -> u32 {
+    capabilities.hardware.core_memory / (memory.bytes() + RESERVED_BYTES)
 }
 
 /// The workgroup memory of the shared files.

@@ -2,7 +2,6 @@
 
 use super::knobs::Knobs;
 use crate::Capabilities;
-use crate::capabilities::MULTIPROCESSORS;
 
 /// Below this many keys, a split is about one tile.
 pub(super) const SHORT_CACHE: u32 = 1024;
@@ -76,7 +75,7 @@ pub(super) fn halving(
     std::iter::successors(Some(knob.unwrap_or(preferred)), next)
 }
 
-/// Workgroups that fill the device, if each multiprocessor holds `resident` of them.
+/// Workgroups that fill the device, if each core holds `resident` of them.
 pub(super) fn fill(capabilities: &Capabilities, resident: u32) -> u32 {
-    resident * if capabilities.software { 4 } else { MULTIPROCESSORS }
+    resident * capabilities.hardware.cores
 }

@@ -1,16 +1,13 @@
 //! How a product is shared out among threads. `wgsl/kernels/matvec.wgsl` explains the terms.
 
 use super::MatvecDesc;
-use crate::capabilities::{MULTIPROCESSOR_BYTES, MULTIPROCESSORS};
 use crate::ops::runs::Run;
 use crate::shader::{Lookup, WorkgroupMemory};
 use crate::{Capabilities, Format, Tier};
 
 /// The threads that a large GPU runs at once with this kernel's registers: 512 on each unit.
 /// A product is cut into about that many, since each thread starts by converting its part of x.
-const RESIDENT_THREADS: u32 = MULTIPROCESSORS * 512;
-/// The workgroup memory that each of them can have.
-const THREAD_MEMORY: u32 = MULTIPROCESSOR_BYTES / 512;
+const RESIDENT_THREADS: u32 = 512;
 /// The most vectors that a workgroup multiplies.
 const MAX_BATCH: u32 = 4;
 /// The most rows that a team takes.
@@ -115,7 +112,11 @@ impl Geometry {
             least_work = least(least_work.threads / 2);
         }
 
-        let resident = if capabilities.software { 1024 } else { RESIDENT_THREADS / vectors.min(2) };
+        let resident = if capabilities.software {
+            1024
+        } else {
+            capabilities.hardware.cores * RESIDENT_THREADS / vectors.min(2)
+        };
         let teams = (resident / batches / least_work.lanes).max(1);
         let depth = desc.rows.div_ceil(teams).clamp(1, MAX_DEPTH);
         // A software driver gains nothing from unrolling, and takes far longer to compile it.
@@ -124,7 +125,9 @@ impl Geometry {
         let depths = |unroll: u32| {
             (1..=depth.div_ceil(unroll)).map(move |rounds| Self { unroll, rounds, ..least_work })
         };
-        let share = THREAD_MEMORY * vectors.min(2) * least_work.threads;
+        let share = capabilities.hardware.core_memory / RESIDENT_THREADS
+            * vectors.min(2)
+            * least_work.threads;
         // If even one round exceeds the share, a workgroup has its unit to itself in any case.
         let share = if least_work.memory().bytes() < share { share.min(memory) } else { memory };
         let candidates = (1..=most).filter(even).flat_map(depths);

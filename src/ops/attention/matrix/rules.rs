@@ -86,7 +86,8 @@ fn with_rows(
         }
     };
     let resident = |config: &MatrixConfig| {
-        Geometry::new(capabilities, desc, config).map_or(0, |found| shader::resident(&found.memory))
+        Geometry::new(capabilities, desc, config)
+            .map_or(0, |found| shader::resident(capabilities, &found.memory))
     };
     // Long tiles spread the cost of barriers, but one workgroup must be able to work while another waits.
     // Narrow rows need them to keep enough loads in flight.

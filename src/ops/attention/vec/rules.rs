@@ -47,7 +47,7 @@ pub(in crate::ops::attention) fn candidates(
                 let mut config =
                     VecConfig { tiling: Tiling::unsplit(q, heads, threads, tile), ne, value_ne };
                 let memory = Geometry::new(capabilities, desc, &config).memory;
-                let resident = shader::resident(&memory).min(by_registers).max(1);
+                let resident = shader::resident(capabilities, &memory).min(by_registers).max(1);
                 config.tiling.workgroups = knobs.workgroups.unwrap_or(fill(capabilities, resident));
                 candidates.push(config);
             }
