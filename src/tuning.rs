@@ -18,4 +18,5 @@ pub use crate::ops::attention::profile::{Entry, Shape};
 pub use crate::ops::attention::{
     Choice, Config, Kernel, Knobs, MatrixConfig, Origin, Tiling, VecConfig,
 };
+pub use crate::ops::matvec::MatvecConfig;
 pub use crate::profile::{Profile, ProfileError};

@@ -5,7 +5,7 @@ mod cache;
 mod decoders;
 mod dequantize;
 mod launches;
-mod matvec;
+pub(crate) mod matvec;
 mod profile;
 mod quantize;
 mod rows;

@@ -1,7 +1,7 @@
 //! Descriptors that between them reach every format and every branch of the templates.
 
 use super::attention::{Kernel, Knobs};
-use super::matvec::Geometry;
+use super::matvec::{Geometry, default_config};
 use super::{Attention, DequantizeDesc, MatvecDesc, QuantizeDesc, dequantize, quantize};
 use crate::shader::Shader;
 use crate::{
@@ -53,7 +53,8 @@ fn weights(capabilities: &Capabilities) -> Vec<(String, Shader)> {
                 let accumulate = vectors > 1;
                 let desc =
                     MatvecDesc { vectors, accumulate, ..MatvecDesc::new(format, 4096, columns) };
-                let shader = Geometry::new(capabilities, &desc).shader(capabilities, &desc);
+                let config = default_config(capabilities, &desc);
+                let shader = Geometry::new(capabilities, &desc, config).shader(capabilities, &desc);
                 shaders.push((format!("matvec {format} {columns} by {vectors}"), shader));
             }
             for (indexed, places) in [(false, "consecutive"), (true, "indexed")] {

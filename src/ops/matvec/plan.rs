@@ -2,6 +2,7 @@
 
 use super::desc::MatvecDesc;
 use super::geometry::Geometry;
+use super::rules::default_config;
 use super::shader::Params;
 use crate::error::{ensure_length, ensure_range};
 use crate::gpu::{Kernel, Window, begin_pass};
@@ -47,7 +48,9 @@ impl Matvec {
     pub fn plan(context: &Context, desc: MatvecDesc) -> Result<Self> {
         let row_bytes = row_bytes(desc.format, desc.columns)?;
         ensure_range("the number of vectors", desc.vectors, 1..=Self::MAX_VECTORS.into())?;
-        let geometry = Geometry::new(context.capabilities(), &desc);
+        let config = default_config(context.capabilities(), &desc);
+        config.check(context.capabilities(), &desc)?;
+        let geometry = Geometry::new(context.capabilities(), &desc, config);
         let kernel = context.compile(&geometry.shader(context.capabilities(), &desc))?;
         let lattice = upload_lattice(context, desc.format)?;
         Ok(Self { context: context.clone(), desc, row_bytes, geometry, kernel, lattice })
@@ -76,7 +79,7 @@ impl Matvec {
         // Vectors that one binding cannot hold, on either side, are multiplied one by one.
         let together = x.fit(0) >= desc.vectors.into() && 4 * output.fit(0) >= self.output_bytes();
         let vectors = if together { desc.vectors } else { 1 };
-        let batches = vectors.div_ceil(geometry.vectors);
+        let batches = vectors.div_ceil(geometry.batch);
         let most = capabilities.max_workgroups() / u64::from(batches) * u64::from(geometry.rows());
         let mut launches = Launches::default();
         for first in (0..desc.vectors).step_by(vectors as usize) {

@@ -1,7 +1,7 @@
 //! The values of `wgsl/kernels/matvec.wgsl`.
 
 use super::MatvecDesc;
-use super::geometry::{Arithmetic, Geometry};
+use super::geometry::Geometry;
 use crate::shader::{Lookup, Shader, wgsl_struct};
 use crate::{Capabilities, Tier};
 
@@ -23,24 +23,24 @@ wgsl_struct! {
 
 impl Geometry {
     pub fn shader(&self, capabilities: &Capabilities, desc: &MatvecDesc) -> Shader {
-        let (runs, quads) = (desc.columns / self.run.len(), self.run.len().div_ceil(4));
+        let (runs, quads) = (desc.columns / self.run, self.run.div_ceil(4));
         let tier = if self.lookup == Lookup::Shuffled { Tier::Subgroups } else { Tier::Portable };
         let mut shader = Shader::new("kernels/matvec.wgsl", capabilities, tier);
         // The only indices that come from data are those of codebooks, and they are masked.
-        self.run
+        self.shape
             .add_to(&mut shader, true, self.lookup)
             .unclamped(capabilities)
             .params::<Params>(&[])
             .workgroup_memory(self.memory())
             .value("weights_type", if self.weights_alignment() == 16 { "vec4<u32>" } else { "u32" })
             .value("x_type", if self.x_alignment() == 16 { "vec4<f32>" } else { "f32" })
-            .constant("INTEGER_DOTS", self.arithmetic == Arithmetic::Integers)
+            .constant("INTEGER_DOTS", self.integer_dots == 1)
             .constant("THREADS", self.threads)
             .constant("LANES", self.lanes)
             .constant("UNROLL", self.unroll)
             .constant("DEPTH", self.unroll * self.rounds)
-            .constant("VECTORS", self.vectors)
-            .constant("BATCHED", self.vectors < desc.vectors)
+            .constant("VECTORS", self.batch)
+            .constant("BATCHED", self.batch < desc.vectors)
             .constant("ACCUMULATE", desc.accumulate)
             .constant("COLUMNS", desc.columns)
             .constant("ROW_RUNS", runs)
@@ -49,9 +49,9 @@ impl Geometry {
             .constant("FOLD_PITCH", self.fold_pitch());
         // For `inputs.wgsl`.
         shader
-            .constant("SINGLES", self.run.quads == 0)
+            .constant("SINGLES", self.shape.quads == 0)
             .constant("QUADS", quads)
-            .constant("QUAD_WORDS", self.arithmetic.quad_words())
+            .constant("QUAD_WORDS", self.quad_words())
             .constant("RUN_WORDS", 4 * self.run_lines())
             .constant("SHARERS", quads.min(self.teams()));
         // For `staging.wgsl`.
@@ -60,10 +60,10 @@ impl Geometry {
             .constant("STEP_BYTES", self.step_bytes())
             .constant("WHOLE_LINES", self.whole_lines())
             .constant("ROW_LINES", self.row_lines())
-            .constant("FETCH_GROUPS", self.fetch_groups())
+            .constant("FETCH_GROUPS", self.fetch_groups)
             .constant(
                 "THREAD_LINES",
-                self.round_lines().div_ceil(self.threads / self.fetch_groups()),
+                self.round_lines().div_ceil(self.threads / self.fetch_groups),
             );
         shader
     }
