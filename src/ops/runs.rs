@@ -30,10 +30,13 @@ impl Run {
         widest.min(1 << (blocks * format.block_bytes()).trailing_zeros())
     }
 
-    /// Gives `shader` the operand `w`, in a buffer or `staged` in workgroup memory.
-    pub fn add_to(self, shader: &mut Shader, staged: bool, lookup: Lookup) -> &mut Shader {
-        let dense = self.quads >= 4;
-        let source = if staged { Source::Workgroup { dense } } else { Source::Spans { dense } };
+    /// Whether a thread uses all of each word from which it takes a byte.
+    pub fn is_dense(self) -> bool {
+        self.quads >= 4
+    }
+
+    /// Gives `shader` the operand `w`, read from `source`.
+    pub fn add_to(self, shader: &mut Shader, source: Source, lookup: Lookup) -> &mut Shader {
         let decoding =
             Decoding { format: self.format, source, alignment: self.alignment(), lookup };
         shader

@@ -24,7 +24,7 @@ impl WorkgroupMemory {
 
     /// Adds the codebook of `format`, if it has one and `lookup` stages it.
     pub fn codebook(self, format: Format, lookup: Lookup) -> Self {
-        self.with(if lookup == Lookup::Staged { codebook_bytes(format) } else { 0 })
+        self.with(if lookup.is_staged() { codebook_bytes(format) } else { 0 })
     }
 
     pub fn bytes(&self) -> u32 {

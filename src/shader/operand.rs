@@ -3,17 +3,17 @@
 use minijinja::Value;
 
 use super::values::{Literal, Values};
-use crate::Format;
+use crate::{Capabilities, Format};
 use crate::format::codebook::{self, Lattice};
 
 /// Where a decoder finds a block's bytes.
 #[derive(Clone, Copy, Debug)]
 pub(crate) enum Source {
-    /// In the buffer: a block is a byte address. It serves the formats of a cache, in the vec kernel.
-    Buffer,
     /// In the buffer: a block is an address and a constant distance from it. It serves every format.
     /// `dense` is whether a thread goes on to use all of a word from which it takes a byte.
     Spans { dense: bool },
+    /// As `Spans`, in rows that each start on a word.
+    Rows { dense: bool },
     /// As `Spans`, in an array of words in workgroup memory that has a spare line at its end.
     Workgroup { dense: bool },
     /// In registers, fetched ahead of their use, in this many runs of this many bytes. A run
@@ -21,11 +21,20 @@ pub(crate) enum Source {
     Registers { runs: u32, bytes: u32 },
 }
 
+impl Source {
+    /// In the buffer, in rows that start at multiples of `alignment`.
+    pub fn rows(alignment: u32, dense: bool) -> Self {
+        if alignment >= 4 { Self::Rows { dense } } else { Self::Spans { dense } }
+    }
+}
+
 /// Where a decoder looks up its codebook, if it has one.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Lookup {
     /// In workgroup memory, after `prepare` and a barrier.
     Staged,
+    /// As `Staged`, but a codebook of single levels holds them as f32, and then gives no codes.
+    Floats,
     /// Where it is stored, expanding an entry at each use.
     InPlace,
     /// In the lanes of a subgroup, after `prepare`.
@@ -33,6 +42,10 @@ pub(crate) enum Lookup {
 }
 
 impl Lookup {
+    pub fn is_staged(self) -> bool {
+        matches!(self, Self::Staged | Self::Floats)
+    }
+
     /// The quickest for a kernel in which runs of `lanes` neighbours in a subgroup decode together.
     pub fn among(lanes: u32, format: Format) -> Self {
         let fits = levels(format).is_some_and(|levels| levels.len() <= lanes as usize);
@@ -66,9 +79,9 @@ impl Operand {
             _ => Self::lines(prefix, alignment, alignment, loads_past_end(format, alignment)),
         };
         match source {
-            Source::Buffer => operand.value("source", "buffer"),
-            Source::Spans { dense } | Source::Workgroup { dense } => {
-                operand.value("source", "spans").constant("DENSE", dense)
+            Source::Spans { dense } | Source::Rows { dense } | Source::Workgroup { dense } => {
+                let rows_are_words = matches!(source, Source::Rows { .. });
+                operand.value("source", "spans").constant("DENSE", dense).constant("ROWS_ARE_WORDS", rows_are_words)
             }
             Source::Registers { runs, bytes } => {
                 let (run_alignment, line) =
@@ -86,7 +99,7 @@ impl Operand {
             operand.constant("LEVELS", bytemuck::cast::<_, [u32; 4]>(levels));
         }
         let lookup_name = match lookup {
-            Lookup::Staged => "staged",
+            Lookup::Staged | Lookup::Floats => "staged",
             Lookup::InPlace => "in place",
             Lookup::Shuffled => "shuffled",
         };
@@ -98,7 +111,8 @@ impl Operand {
             .constant("BLOCK_BYTES", format.block_bytes())
             .constant("ENTRIES", entries(format))
             .constant("HAS_LATTICE", lattice(format).is_some())
-            .constant("STAGED", entries(format) > 0 && lookup == Lookup::Staged);
+            .constant("STAGED", entries(format) > 0 && lookup.is_staged())
+.constant("HAS_CODES", has_codes(format, lookup));
         operand
     }
 
@@ -137,6 +151,17 @@ fn loads_past_end(format: Format, alignment: u32) -> bool {
         true => alignment == 1 || (alignment == 2 && format.block_bytes().is_multiple_of(4)),
         false => alignment < 4 * format.block_bytes(),
     }
+}
+
+/// Whether the decoder gives codes, from which levels follow.
+fn has_codes(format: Format, lookup: Lookup) -> bool {
+    format.is_quantized() && !(lookup == Lookup::Floats && levels(format).is_some())
+}
+
+/// Whether `lib/raw.wgsl` gives floats that are near enough to the levels to be summed before their
+/// bias is taken off. It does not where a code is read as `1024 + code`.
+pub(crate) fn can_defer_scale(capabilities: &Capabilities, format: Format) -> bool {
+    format.is_quantized() && (capabilities.keeps_f16_subnormals || !has_codes(format, Lookup::Floats))
 }
 
 /// The bytes of the widest load from a multiple of `alignment`.

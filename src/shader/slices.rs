@@ -31,6 +31,7 @@ impl Slices {
         let mut operand =
             Operand::new(prefix, Decoding { format: self.format, source, alignment, lookup });
         operand.constant("LEN", self.len).constant("SLICE_QUADS", self.quads);
+        operand.constant("NIBBLES", self.format.is_quantized() && self.format != Format::Q8_0);
         operand
     }
 

@@ -8,8 +8,8 @@ const $LARGEST_LEVEL = 127.0;
 const $HAS_OFFSET = false;
 const $SCALE_QUADS = 8u;
 
-fn $codes(block: $Block, at: Quad) -> u32 {
-    return $lookup(nibbles($word(block, 2u, at.index), at.half));
+fn $indices(block: $Block, at: Quad) -> u32 {
+    return nibbles($word(block, 2u, at.index), at.half);
 }
 
 fn $scale(block: $Block, at: Quad) -> Scale {

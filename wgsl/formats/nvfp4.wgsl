@@ -11,9 +11,9 @@ const $LARGEST_LEVEL = 12.0;
 const $HAS_OFFSET = false;
 const $SCALE_QUADS = 4u;
 
-fn $codes(block: $Block, at: Quad) -> u32 {
+fn $indices(block: $Block, at: Quad) -> u32 {
     let index = 4u * at.group + 2u * at.half + at.index % 2u;
-    return $lookup(nibbles($word(block, 4u, index), at.index / 2u));
+    return nibbles($word(block, 4u, index), at.index / 2u);
 }
 
 fn $scale(block: $Block, at: Quad) -> Scale {

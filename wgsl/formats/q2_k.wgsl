@@ -19,7 +19,7 @@ fn $codes(block: $Block, at: Quad) -> u32 {
 }
 
 fn $scale(block: $Block, at: Quad) -> Scale {
-    let both = $word(block, 0u, at.group / 2u) >> (16u * (at.group % 2u) + 8u * at.half);
+    let both = $word(block, 0u, pair_number(at)) >> (16u * at.group_bits.x + 8u * at.half);
     let s = bit_field(both, 0u, 4u);
     let m = bit_field(both, 4u, 4u);
     return Scale($f16(block, 80u) * f32(s), -$f16(block, 82u) * f32(m));

@@ -22,9 +22,8 @@ fn $codes(block: $Block, at: Quad) -> u32 {
 
 fn $scale(block: $Block, at: Quad) -> Scale {
     // Half-group h is byte h % 4 of the words that hold four scales each.
-    let four = at.group / 2u;
-    let byte = 2u * (at.group % 2u) + at.half;
-    let low = bit_field($word_byte(block, 96u, four % 2u, byte), 4u * (four / 2u), 4u);
-    let s = low | (bit_field($word_byte(block, 104u, 0u, byte), 2u * four, 2u) << 4u);
+    let byte = 2u * at.group_bits.x + at.half;
+    let low = bit_field($word_byte(block, 96u, at.group_bits.y, byte), 4u * at.group_bits.z, 4u);
+    let s = low | (bit_field($word_byte(block, 104u, 0u, byte), 2u * pair_number(at), 2u) << 4u);
     return Scale($f16(block, 108u) * (f32(s) - 32.0), 0.0);
 }

@@ -16,12 +16,12 @@ const $HAS_OFFSET = false;
 const $SCALE_QUADS = 4u;
 
 fn $codes(block: $Block, at: Quad) -> u32 {
-    let index = 16u * (at.group / 4u) + 8u * (at.group % 2u) + quad_number(at);
-    return nibbles($word(block, 0u, index), at.group / 2u % 2u) | ($bit_pairs(block, 128u, at) << 4u);
+    let index = quad_number(at) + 16u * at.group_bits.z + 8u * at.group_bits.x;
+    return nibbles($word(block, 0u, index), at.group_bits.y) | ($bit_pairs(block, 128u, at) << 4u);
 }
 
 fn $scale(block: $Block, at: Quad) -> Scale {
-    let four = $word(block, 192u, at.group / 2u);
-    let s = i32(four << (24u - 16u * (at.group % 2u) - 8u * at.half)) >> 24u;
+    let four = $word(block, 192u, pair_number(at));
+    let s = i32(four << (24u - 16u * at.group_bits.x - 8u * at.half)) >> 24u;
     return Scale($f16(block, 208u) * f32(s), 0.0);
 }

@@ -1,23 +1,19 @@
-// A matrix in any format times a few f32 vectors: output = weights x, or += if ACCUMULATE.
+// A matrix in any format times a few f32 vectors, in f32 arithmetic: output = weights x, or += if ACCUMULATE.
 //
-// A workgroup takes some rows of the matrix, and its threads form teams of lanes. A lane keeps one run
-// of each vector in registers, and multiplies the same run of row after row by it. A row that is
-// longer than a team's runs takes several steps. The weights are staged in workgroup memory, a round
-// of rows at a time, and the lanes' sums meet there too, so no subgroup operation is needed.
+// A workgroup's threads form teams of lanes, and a team takes a few rows. In each step, a lane decodes
+// one run of each of those rows, straight from the buffer. The step's part of the vectors is staged in
+// workgroup memory, so a lane holds little but its sums, and a core holds many threads to hide its
+// loads behind. No subgroup operation is needed.
 //
-// Given  THREADS in a workgroup, and LANES in a team
-//        ROW_RUNS in a row of the matrix, which a team covers in STEPS
-//        DEPTH, the rows that a team takes, and UNROLL, those of one round
-//        VECTORS that a workgroup takes, and BATCHED, if other workgroups take the rest
-//        INTEGER_DOTS, if the device multiplies four bytes in one instruction
-//        w, the matrix as an operand (src/shader/operand.rs)
-//        weights_type and x_type, the elements of those bindings
+// Given  THREADS in a workgroup, LANES in a team, and UNROLL, the rows that a team takes
+//        ROW_RUNS in a row of the matrix, and its ROW_BYTES, a multiple of ROW_ALIGNMENT
+//        ACCUMULATE
+//        w, the matrix as an operand (src/shader/operand.rs), and x_type, the elements of x
 //        unroll, which repeats its body (src/shader/templates.rs)
 // From   src/ops/matvec/shader.rs
 
-// The matrix as GGUF stores it, in lines of 16 bytes, or in words if its rows are no whole lines.
-@group(0) @binding(0) var<storage> weights: array<{{ weights_type }}>;
-// The codebook of an IQ1, IQ2 or IQ3 format.
+// The matrix as GGUF stores it, and the codebook of an IQ1, IQ2 or IQ3 format.
+@group(0) @binding(0) var<storage> w_data: array<{{ w.line }}>;
 {% if w.HAS_LATTICE %}@group(0) @binding(1) var<storage> w_lattice: array<u32>;{% endif %}
 // The vectors, back to back: in quads, or in floats if they are no whole quads.
 @group(0) @binding(2) var<storage> x: array<{{ x_type }}>;
@@ -25,19 +21,13 @@
 
 // params, and any numbers recorded with a dispatch: immediates, or else bindings from 16 on.
 {% include "lib/params.wgsl" %}
-// workgroup_index.
-{% include "lib/grid.wgsl" %}
-// By way of lib/decoder.wgsl, w_prepare, which stages the format's codebook.
-{% include "lib/runs.wgsl" %}
-// Work, and the ROWS of a workgroup and ROUND_ROWS of a round.
-{% include "kernels/matvec/work.wgsl" %}
-// Input, read_shares, exchange: getting a run of each vector into each lane's registers.
-{% include "kernels/matvec/inputs.wgsl" %}
-// fetch_group, fetch, hand_over, staged_row: bringing a round's weights into workgroup memory.
-{% include "kernels/matvec/staging.wgsl" %}
-// product: a run of a staged row times the lane's run of a vector, in integers if INTEGER_DOTS.
-{% include "kernels/matvec/dot_int8.wgsl" if INTEGER_DOTS else "kernels/matvec/dot_f32.wgsl" %}
-// post_sum, fold, write_outputs: adding up the lanes' sums.
+// find_work. By way of lib/decoder.wgsl, w_block_at, and w_prepare, which stages the format's codebook.
+{% include "lib/product.wgsl" %}
+// stage_vectors.
+{% include "kernels/matvec/vectors.wgsl" %}
+// Rows, multiply: a run of each row times the staged vectors.
+{% include "kernels/matvec/products.wgsl" %}
+// Sums, write_outputs: adding up the lanes' sums.
 {% include "kernels/matvec/sums.wgsl" %}
 
 @compute @workgroup_size(THREADS)
@@ -46,67 +36,27 @@ fn main(
     @builtin(num_workgroups) grid: vec3<u32>,
     @builtin(local_invocation_index) thread: u32,
 ) {
-    let number = workgroup_index(id, grid);
-    let batches = select(1u, params.batches, BATCHED);
-    let first_row = number / batches * ROWS;
-    if first_row >= params.rows {
+    let work = find_work(id, grid, thread);
+    if work.first_row >= params.rows {
         return;
     }
-    let rounds = min((params.rows - first_row - 1u) / ROUND_ROWS + 1u, DEPTH / UNROLL);
-    let work = Work(thread, first_row, number % batches * VECTORS, rounds);
-
-    // Loads come back in order, so what is needed first is asked for first.
-    var shares = read_shares(work, 0u);
+    // The last row stands in for those past the end. Masking shows the compiler that rows are aligned.
+    var rows: Rows;
+    {% filter unroll("i", UNROLL) %}
+        let row = min(work.first_row + thread / LANES * UNROLL + i, params.rows - 1u);
+        rows[i] = w_block_at((params.weights_skip & ~(ROW_ALIGNMENT - 1u)) + row * ROW_BYTES, 0u);
+    {% endfilter %}
     w_prepare(thread, THREADS);
-    var fetched = fetch(work, fetch_group(thread), 0u);
 
-    // A driver keeps even a loop of one step, and then schedules it worse.
-    {% if STEPS == 1 %}
-    const step_number = 0u;
-    {% else %}
-    for (var step_number = 0u; step_number < STEPS; step_number++)
-    {% endif %}
-    {
-        var inputs: array<Input, VECTORS>;
-        {% filter unroll("v", VECTORS) %}
-            inputs[v] = exchange(thread, shares[v]);
-        {% endfilter %}
-        var turn = 0u;
-        loop {
-            workgroupBarrier();
-            if turn != 0u {
-                fold(thread, turn - 1u, step_number);
-            }
-            hand_over(work, turn, step_number, &fetched);
-            workgroupBarrier();
-            multiply(work, turn, step_number, inputs);
-            continuing {
-                turn++;
-                break if turn >= rounds;
-            }
-        }
-        if step_number + 1u < STEPS {
-            shares = read_shares(work, step_number + 1u);
+    let lane = thread % LANES;
+    var sums: Sums;
+    for (var first_run = 0u; first_run < ROW_RUNS; first_run += LANES) {
+        stage_vectors(work, first_run);
+        workgroupBarrier();
+        if ROW_RUNS % LANES == 0u || first_run + lane < ROW_RUNS {
+            multiply(rows, first_run + lane, lane, &sums);
         }
         workgroupBarrier();
-        fold(thread, rounds - 1u, step_number);
     }
-    workgroupBarrier();
-    write_outputs(work);
-}
-
-// Multiplies the round that is staged.
-fn multiply(work: Work, turn: u32, step_number: u32, inputs: array<Input, VECTORS>) {
-    let lane = work.thread % LANES;
-    let in_row = ROW_RUNS % LANES == 0u || step_number * LANES + lane < ROW_RUNS;
-    var sums: array<f32, VECTORS * UNROLL>;
-    {% filter unroll("i", UNROLL) %}
-        let row = staged_row(work, turn, step_number, i);
-        {% filter unroll("v", VECTORS) %}
-            sums[v * UNROLL + i] = select(0.0, product(row, lane, inputs[v]), in_row);
-        {% endfilter %}
-    {% endfilter %}
-    {% filter unroll("i", VECTORS * UNROLL) %}
-        post_sum(work.thread, i, sums[i]);
-    {% endfilter %}
+    write_outputs(work, &sums);
 }

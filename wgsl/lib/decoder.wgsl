@@ -11,9 +11,11 @@ fn $prepare(thread: u32, threads: u32) {}
 {% endif %}
 
 {% if operand.QUANTIZED %}
+{% if operand.HAS_CODES %}
 fn $levels(block: $Block, at: Quad) -> vec4<f32> {
     return vec4<f32>(bytes_of($codes(block, at))) - $BIAS;
 }
+{% endif %}
 {% if operand.format != "mxfp4" %}
 
 // Bit-equal to ggml: the product is exact, or rounded once where there is no offset.

@@ -16,10 +16,8 @@
 {% include "lib/bits.wgsl" %}
 {% if operand.source == "registers" %}
 {% include "lib/sources/registers.wgsl" %}
-{% elif operand.source == "spans" %}
-{% include "lib/sources/spans.wgsl" %}
 {% else %}
-{% include "lib/sources/buffer.wgsl" %}
+{% include "lib/sources/spans.wgsl" %}
 {% endif %}
 
 fn $f16(block: $Block, offset: u32) -> f32 {
@@ -28,6 +26,6 @@ fn $f16(block: $Block, offset: u32) -> f32 {
 
 // Two-bit codes from a field in planes: each 32 bytes hold four groups, the first in the lowest bits.
 fn $bit_pairs(block: $Block, field: u32, at: Quad) -> u32 {
-    let word = $word(block, field, 8u * (at.group / 4u) + quad_number(at));
-    return (word >> (2u * (at.group % 4u))) & 0x03030303u;
+    let word = $word(block, field, quad_number(at) + 8u * at.group_bits.z);
+    return (word >> (2u * at.group_bits.x + 4u * at.group_bits.y)) & 0x03030303u;
 }

@@ -15,13 +15,13 @@ const $GROUP_QUADS = min($SLICE_QUADS, 8u);
 
 {% if operand.QUANTIZED %}
 fn $stage_group(block: $Block, group: u32, position: u32, gain: f32) -> f32 {
-    let scales = array($scale(block, Quad(group, 0u, 0u)), $scale(block, Quad(group, u32($SCALE_QUADS == 4u), 0u)));
+    let scales = array($scale(block, quad_at(group, 0u, 0u)), $scale(block, quad_at(group, u32($SCALE_QUADS == 4u), 0u)));
     let first = vec2<f16>(vec2(scales[0].factor * CODE_UNIT, scales[0].offset) * gain);
     let second = vec2<f16>(vec2(scales[1].factor * CODE_UNIT, scales[1].offset) * gain);
     // Drivers unroll a loop this short, and compile it sooner than eight copies.
     for (var n = 0u; n < $GROUP_QUADS; n++) {
         let factors = select(first, second, n >= $SCALE_QUADS);
-        let levels = code_halves($codes(block, Quad(group, n / 4u, n % 4u)), $BIAS);
+        let levels = code_halves($codes(block, quad_at(group, n / 4u, n % 4u)), $BIAS);
         if $HAS_OFFSET {
             stage(position + n, fma(levels, factors.xxxx, factors.yyyy));
         } else {
@@ -46,7 +46,7 @@ fn $overflows(bound: f32) -> bool {
 // What was staged is read back, so the residuals are right however it was rounded.
 fn $stage_group_residuals(block: $Block, group: u32, position: u32, gain: f32) {
     for (var n = 0u; n < $GROUP_QUADS; n++) {
-        let at = Quad(group, n / 4u, n % 4u);
+        let at = quad_at(group, n / 4u, n % 4u);
         let scale = $scale(block, at);
         let levels = vec4<f32>(code_halves($codes(block, at), $BIAS));
         var residuals = levels * (scale.factor * CODE_UNIT * gain) - vec4<f32>(staged_quad(position + n));
@@ -62,7 +62,7 @@ fn $stage_group_residuals(block: $Block, group: u32, position: u32, gain: f32) {
 fn $stage_group(block: $Block, group: u32, position: u32, gain: f32) -> f32 {
     var sizes = vec2(0h);
     for (var n = 0u; n < $GROUP_QUADS; n++) {
-        let values = bitcast<vec4<f16>>($pairs(block, Quad(0u, 0u, n)));
+        let values = bitcast<vec4<f16>>($pairs(block, quad_at(0u, 0u, n)));
         sizes = max(sizes, max(abs(values.xy), abs(values.zw)));
         stage(position + n, values);
     }
@@ -76,7 +76,7 @@ fn $overflows(bound: f32) -> bool {
 fn $stage_group(block: $Block, group: u32, position: u32, gain: f32) -> f32 {
     var sizes = vec4(0.0);
     for (var n = 0u; n < $GROUP_QUADS; n++) {
-        let values = $values(block, Quad(0u, 0u, n));
+        let values = $values(block, quad_at(0u, 0u, n));
         sizes = max(sizes, abs(values));
         stage(position + n, vec4<f16>(values * gain));
     }
@@ -90,7 +90,7 @@ fn $overflows(bound: f32) -> bool {
 
 fn $stage_group_residuals(block: $Block, group: u32, position: u32, gain: f32) {
     for (var n = 0u; n < $GROUP_QUADS; n++) {
-        let residuals = $values(block, Quad(0u, 0u, n)) * gain - vec4<f32>(staged_quad(position + n));
+        let residuals = $values(block, quad_at(0u, 0u, n)) * gain - vec4<f32>(staged_quad(position + n));
         stage(position + n, vec4<f16>(residuals));
     }
 }

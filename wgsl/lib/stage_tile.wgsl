@@ -69,7 +69,7 @@ fn $receive() {
 }
 
 fn $slice_block(round: u32, group: u32) -> $Block {
-    return $Block($fetched[round].x, 0u);
+    return $block_at($fetched[round].x, 0u);
 }
 
 fn $slice_group(round: u32) -> u32 {

@@ -67,7 +67,7 @@ pub(super) fn add_values<'a>(
 ) -> &'a mut Shader {
     let q = Decoding {
         format: Format::F32,
-        source: Source::Buffer,
+        source: Source::Spans { dense: true },
         alignment: layout.q.alignment(),
         lookup: Lookup::InPlace,
     };

@@ -18,6 +18,7 @@ pub struct MatvecConfig {
     pub unroll: u32,
     /// Rounds that a workgroup takes.
     pub rounds: u32,
-    /// The groups of threads that take turns at fetching a round's weights: 1 or 2.
+    /// The groups of threads that take turns at fetching a round's weights into workgroup memory: 1 or 2.
+    /// With 0, each lane reads its weights straight from the buffer.
     pub fetch_groups: u32,
 }

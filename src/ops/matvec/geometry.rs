@@ -41,7 +41,9 @@ impl MatvecConfig {
         ensure(whole, "lanes", lanes, "their runs must add up to whole blocks")?;
         ensure_range("unroll", unroll, 1..=8)?;
         ensure_range("rounds", rounds, 1..=256)?;
-        ensure_range("fetch_groups", fetch_groups, 1..=threads.min(2).into())?;
+        ensure_range("fetch_groups", fetch_groups, 0..=threads.min(2).into())?;
+        let possible = fetch_groups > 0 || integer_dots == 0;
+        ensure(possible, "fetch_groups", fetch_groups, "integer dots need staged weights")?;
         let bytes = Geometry::new(capabilities, desc, *self).memory().bytes();
         let limit = capabilities.limits.max_compute_workgroup_storage_size;
         ensure_within("workgroup memory, in bytes,", bytes, limit)
@@ -69,13 +71,18 @@ impl Geometry {
         }
     }
 
+    /// Whether weights pass through workgroup memory.
+    pub(super) fn is_staged(&self) -> bool {
+        self.fetch_groups > 0
+    }
+
     pub(super) fn teams(&self) -> u32 {
         self.threads / self.lanes
     }
 
     /// Rows that a workgroup multiplies.
     pub(super) fn rows(&self) -> u32 {
-        self.teams() * self.unroll * self.rounds
+        self.teams() * self.unroll * if self.is_staged() { self.rounds } else { 1 }
     }
 
     /// Lanes whose sums become one after each round.
@@ -125,8 +132,11 @@ impl Geometry {
 
     pub(super) fn memory(&self) -> WorkgroupMemory {
         let folds = self.batch * self.unroll * self.threads / self.fold();
-        WorkgroupMemory::default()
-            .array("w_data", 4, 4 * self.stage_lines())
+        let memory = match self.is_staged() {
+            true => WorkgroupMemory::default().array("w_data", 4, 4 * self.stage_lines()),
+            false => return WorkgroupMemory::default().array("quads", 16, (self.batch * self.run.div_ceil(4) * (self.lanes * self.rounds + 1)).max((self.batch * self.unroll).div_ceil(4) * self.threads)).codebook(self.shape.format, self.lookup),
+        };
+        memory
             .array("posted", 4, folds * self.fold_pitch())
             .array("totals", 4, folds * self.rounds)
             .array("peaks", 4, self.threads)

@@ -25,16 +25,18 @@ impl Geometry {
     pub fn shader(&self, capabilities: &Capabilities, desc: &MatvecDesc) -> Shader {
         let (runs, quads) = (desc.columns / self.run, self.run.div_ceil(4));
         let tier = if self.lookup == Lookup::Shuffled { Tier::Subgroups } else { Tier::Portable };
-        let mut shader = Shader::new("kernels/matvec.wgsl", capabilities, tier);
+        let mut shader = Shader::new(if self.is_staged() { "kernels/matvec.wgsl" } else { "kernels/matvec_direct.wgsl" }, capabilities, tier);
         // The only indices that come from data are those of codebooks, and they are masked.
         self.shape
-            .add_to(&mut shader, true, self.lookup)
+            .add_to(&mut shader, self.is_staged(), self.lookup)
             .unclamped(capabilities)
             .params::<Params>(&[])
             .workgroup_memory(self.memory())
             .value("weights_type", if self.weights_alignment() == 16 { "vec4<u32>" } else { "u32" })
             .value("x_type", if self.x_alignment() == 16 { "vec4<f32>" } else { "f32" })
             .constant("INTEGER_DOTS", self.integer_dots == 1)
+            .constant("STAGE_STEPS", self.rounds)
+.constant("ROW_ALIGNMENT", self.weights_alignment())
             .constant("THREADS", self.threads)
             .constant("LANES", self.lanes)
             .constant("UNROLL", self.unroll)
@@ -63,7 +65,7 @@ impl Geometry {
             .constant("FETCH_GROUPS", self.fetch_groups)
             .constant(
                 "THREAD_LINES",
-                self.round_lines().div_ceil(self.threads / self.fetch_groups),
+                self.round_lines().div_ceil(self.threads / self.fetch_groups.max(1)),
             );
         shader
     }

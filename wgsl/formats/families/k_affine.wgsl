@@ -16,14 +16,14 @@ const $SCALE_QUADS = 8u;
 
 // From 128 bytes in which each 32 hold a group in their low nibbles and the next in their high.
 fn $low_nibbles(block: $Block, field: u32, at: Quad) -> u32 {
-    let line = $after(block, 32u * (at.group / 2u) + 16u * at.half);
-    return nibbles($word(line, field, at.index), at.group % 2u);
+    let line = $after(block, 32u * pair_number(at) + 16u * at.half);
+    return nibbles($word(line, field, at.index), at.group_bits.x);
 }
 
 fn $scale(block: $Block, at: Quad) -> Scale {
     let first = vec2($word(block, 4u, 0u), $word(block, 8u, 0u));
     let rest = $word(block, 12u, 0u);
     let later = vec2(nibbles(rest, 0u), nibbles(rest, 1u)) | ((first >> vec2(2u)) & vec2(0x30303030u));
-    let both = (select(first, later, at.group >= 4u) >> vec2(8u * (at.group % 4u))) & vec2(63u);
+    let both = (select(first, later, at.group_bits.z != 0u) >> vec2(16u * at.group_bits.y + 8u * at.group_bits.x)) & vec2(63u);
     return Scale($f16(block, 0u) * f32(both.x), -$f16(block, 2u) * f32(both.y));
 }

@@ -24,25 +24,65 @@ fn score(row: u32, key: u32) -> vec4<f32> {
     return sum;
 }
 
+// Where quad `n` of a slice of a row's query lies in `memory.queries`.
+fn query_index(row: u32, slice: u32, n: u32) -> u32 {
+    return row * QUERY_QUADS + n * k_SLICES + slice;
+}
+
+{% if k.DEFERS_SCALE %}
+// The sum of each slice of each query, which a key's offset multiplies.
+var<workgroup> query_sums: array<f32, {{ len.query_sums }}>;
+{% endif %}
+
 fn load_queries(work: Work, thread: u32) {
-    for (var i = thread; i < ROWS * QUERY_QUADS; i += THREADS) {
-        let column = k_slice_column(i % k_SLICES, i % QUERY_QUADS / k_SLICES);
-        memory.queries[i] = params.scale * load_query(work, i / QUERY_QUADS, column);
+    for (var i = thread; i < ROWS * k_SLICES; i += THREADS) {
+        var sum = vec4(0.0);
+        {% filter unroll("n", k.SLICE_QUADS) %}
+            let quad = params.scale * load_query(work, i / k_SLICES, k_slice_column(i % k_SLICES, n));
+            memory.queries[query_index(i / k_SLICES, i % k_SLICES, n)] = quad;
+            sum += quad;
+        {% endfilter %}
+        {% if k.DEFERS_SCALE %}query_sums[i] = dot(sum, vec4(1.0));{% endif %}
     }
+}
+
+// For each row, the scores of four keys.
+alias Scores = array<vec4<f32>, ROWS>;
+
+fn add_slice(rows: vec4<u32>, slice: u32, sums: ptr<function, Scores>) {
+    let blocks = k_four_blocks(rows, slice);
+    var products: Scores;
+    if !k_DEFERS_SCALE {
+        products = *sums;
+    }
+    {% filter unroll("n", k.SLICE_QUADS) %}
+        let by_element = transpose(k_four_quads(blocks, slice, n));
+        {% filter unroll("row", ROWS) %}
+            products[row] = add_product(products[row], by_element, memory.queries[query_index(row, slice, n)]);
+        {% endfilter %}
+    {% endfilter %}
+    {% if k.DEFERS_SCALE %}
+    let scales = k_four_scales(blocks);
+    {% filter unroll("row", ROWS) %}
+        let offsets = fma(scales[1], vec4(query_sums[row * k_SLICES + slice]), (*sums)[row]);
+        products[row] = fma(scales[0], products[row], offsets);
+    {% endfilter %}
+    {% endif %}
+    *sums = products;
 }
 
 fn score_keys(work: Work, tile: Tile, key: u32, rank: u32) {
     let rows = k_four_rows(work, tile, key);
-    var sums: array<vec4<f32>, ROWS>;
-    for (var round = 0u; round < K_ROUNDS; round++) {
+    var sums: Scores;
+    {% if K_ROUNDS == 1 %}
+    const round = 0u;
+    {% else %}
+    for (var round = 0u; round < K_ROUNDS; round++)
+    {% endif %}
+    {
         let slice = rank + round * K_LANES;
         if k_SLICES % K_LANES == 0u || slice < k_SLICES {
-            {% filter unroll("n", k.SLICE_QUADS) %}
-                let by_element = transpose(k_four_quads(rows, slice, n));
-                {% filter unroll("row", ROWS) %}
-                    sums[row] = add_product(sums[row], by_element, memory.queries[row * QUERY_QUADS + n * k_SLICES + slice]);
-                {% endfilter %}
-            {% endfilter %}
+            add_slice(rows, slice, &sums);
         }
     }
     {% filter unroll("row", ROWS) %}
@@ -57,13 +97,13 @@ const SHUFFLED = K_LANES / SCORE_SHARES;
 fn share_scores(row: u32, key: u32, rank: u32, sums: vec4<f32>) {
     // The first two steps each keep half of the keys, so that a lane is left with key `rank % 4`.
     let upper = (rank & 2u) != 0u;
-    let two = select(sums.xy, sums.zw, upper) + subgroupShuffleXor(select(sums.zw, sums.xy, upper), 2u);
+    let two = select(sums.xy, sums.zw, upper) + quadSwapY(select(sums.zw, sums.xy, upper));
     let odd = (rank & 1u) != 0u;
-    var one = select(two.x, two.y, odd) + subgroupShuffleXor(select(two.y, two.x, odd), 1u);
+    var one = select(two.x, two.y, odd) + quadSwapX(select(two.y, two.x, odd));
     for (var distance = 4u; distance < SHUFFLED; distance *= 2u) {
         one += subgroupShuffleXor(one, distance);
     }
-    if rank % SHUFFLED < 4u {
+    if SHUFFLED == 4u || rank % SHUFFLED < 4u {
         memory.floats[score_index(rank / SHUFFLED, row, key + rank % 4u)] = one;
     }
 }

@@ -37,11 +37,22 @@ fn add_values(work: Work, tile: Tile, key: u32, rank: u32, sums: ptr<function, S
     {% filter unroll("round", V_ROUNDS) %}
         // A lane past the row's end repeats the last slice, and its sums are never used.
         let slice = min(rank + round * V_LANES, v_SLICES - 1u);
+        let blocks = v_four_blocks(rows, slice);
+        var weights: array<vec4<f32>, ROWS>;
+        var offsets: array<f32, ROWS>;
+        {% filter unroll("row", ROWS) %}
+            weights[row] = memory.weights[row * KEY_QUADS + key / 4u];
+            {% if v.DEFERS_SCALE %}
+            let scales = v_four_scales(blocks);
+            offsets[row] = dot(weights[row], scales[1]);
+            weights[row] *= scales[0];
+            {% endif %}
+        {% endfilter %}
         {% filter unroll("n", v.SLICE_QUADS) %}
-            let by_key = v_four_quads(rows, slice, n);
+            let by_key = v_four_quads(blocks, slice, n);
             {% filter unroll("row", ROWS) %}
                 let i = row * OWN_QUADS + round * v_SLICE_QUADS + n;
-                (*sums)[i] = add_product((*sums)[i], by_key, memory.weights[row * KEY_QUADS + key / 4u]);
+                (*sums)[i] = add_product(select((*sums)[i], (*sums)[i] + offsets[row], v_DEFERS_SCALE), by_key, weights[row]);
             {% endfilter %}
         {% endfilter %}
     {% endfilter %}

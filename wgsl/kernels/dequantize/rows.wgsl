@@ -24,10 +24,10 @@ fn origin_of(unit: u32) -> Origin {
     let found = index - params.source_first < params.source_rows;
     let address = params.source_skip + select(0u, index - params.source_first, found) * params.row_bytes;
     let stray = index >= params.tensor_rows && params.source_first == 0u;
-    return Origin(w_Block(address, 0u), unit - row * params.row_units, found, found || stray);
+    return Origin(w_block_at(address, 0u), unit - row * params.row_units, found, found || stray);
     {% else %}
     // The rows lie back to back on both sides, so they count as one.
-    return Origin(w_Block(params.source_skip, 0u), unit, true, true);
+    return Origin(w_block_at(params.source_skip, 0u), unit, true, true);
     {% endif %}
 }
 

@@ -1,58 +1,37 @@
-// Adding up the lanes' sums, in a fixed order. After each round, a few threads fold every FOLD
-// neighbouring lanes into one total, so that a workgroup can take many rows in little memory.
+// Adding up the lanes' sums in workgroup memory, in a fixed order: first into FOLDS for each team, and
+// then into one.
 //
-// Given  ACCUMULATE, DEPTH, FOLD, FOLD_PITCH, LANES, THREADS, UNROLL, VECTORS
-// Needs  the binding output
+// Given  LANES, ROWS, THREADS, UNROLL, VECTORS
 
-{% include "lib/params.wgsl" %}
-{% include "kernels/matvec/work.wgsl" %}
+{% include "kernels/matvec/vectors.wgsl" %}
 
-// The totals that one sum from every thread makes.
-const FOLDS = THREADS / FOLD;
+const SUM_QUADS = (VECTORS * UNROLL + 3u) / 4u;
+const FOLDS = min(LANES, 8u);
 
-// The last round's sums, by vector, row and lane. Each FOLD of them start FOLD_PITCH apart, which
-// keeps the folding threads in different banks.
-var<workgroup> posted: array<f32, {{ len.posted }}>;
-// Every round's, folded.
-var<workgroup> totals: array<f32, {{ len.totals }}>;
+// A lane's sums, by vector and row.
+alias Sums = array<f32, 4u * SUM_QUADS>;
 
-fn post_sum(thread: u32, number: u32, sum: f32) {
-    posted[thread / FOLD * FOLD_PITCH + thread % FOLD + number * FOLDS * FOLD_PITCH] = sum;
-}
-
-fn fold(thread: u32, turn: u32, step_number: u32) {
-    {% filter unroll("n", (VECTORS * UNROLL + FOLD - 1) // FOLD) %}
-        let number = n * THREADS + thread;
-        if number < VECTORS * UNROLL * FOLDS {
-            let vector = select(number / (UNROLL * FOLDS), 0u, VECTORS == 1u);
-            let index = number + (vector * (DEPTH - UNROLL) + turn * UNROLL) * FOLDS;
-            var sums = vec4(0.0);
-            if step_number != 0u {
-                sums.x = totals[index];
-            }
-            {% filter unroll("i", FOLD) %}
-                sums[i % 4u] += posted[number * FOLD_PITCH + i];
-            {% endfilter %}
-            totals[index] = (sums.x + sums.y) + (sums.z + sums.w);
-        }
+fn write_outputs(work: Work, sums: ptr<function, Sums>) {
+    {% filter unroll("n", (VECTORS * UNROLL + 3) // 4) %}
+        quads[n * THREADS + work.thread] = vec4((*sums)[4u * n], (*sums)[4u * n + 1u], (*sums)[4u * n + 2u], (*sums)[4u * n + 3u]);
     {% endfilter %}
-}
-
-fn write_outputs(work: Work) {
-    for (var number = work.thread; number < VECTORS * ROWS; number += THREADS) {
-        let batch_vector = select(number / ROWS, 0u, VECTORS == 1u);
-        let row = work.first_row + number - batch_vector * ROWS;
-        let vector = work.first_vector + batch_vector;
-        if row < params.rows && vector < params.vectors {
-            let index = params.output_skip / 4u + vector * params.output_stride + row;
-            var sum = 0.0;
-            for (var i = 0u; i < LANES / FOLD; i++) {
-                sum += totals[number * (LANES / FOLD) + i];
-            }
-            if ACCUMULATE {
-                sum += output[index];
-            }
-            output[index] = sum;
+    workgroupBarrier();
+    for (var item = work.thread; item < SUM_QUADS * THREADS / LANES * FOLDS; item += THREADS) {
+        let first = item / FOLDS * LANES + item % FOLDS;
+        var sum = quads[first];
+        for (var i = FOLDS; i < LANES; i += FOLDS) {
+            sum += quads[first + i];
         }
+        quads[first] = sum;
+    }
+    workgroupBarrier();
+    for (var item = work.thread; item < VECTORS * ROWS; item += THREADS) {
+        let row = item % ROWS;
+        let number = item / ROWS * UNROLL + row % UNROLL;
+        var sum = 0.0;
+        for (var i = 0u; i < FOLDS; i++) {
+            sum += quads[number / 4u * THREADS + row / UNROLL * LANES + i][number % 4u];
+        }
+        store_product(work, row, item / ROWS, sum);
     }
 }

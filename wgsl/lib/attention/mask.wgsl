@@ -30,7 +30,7 @@ fn mask_pairs(work: Work, row: Row, key: u32) -> vec2<u32> {
     let head = select(0u, row.head % params.mask_heads, MASK_PER_HEAD);
     let sequence = select(0u, work.sequence % params.mask_sequences, MASK_PER_SEQUENCE);
     let start = address(params.mask, row.query, head, sequence) + 2u * key;
-    return vec2(mask_load(start, 0u, 0u), mask_load(start, 0u, 1u));
+    return vec2(mask_load(start, start % 4u, 0u, 0u), mask_load(start, start % 4u, 0u, 1u));
     {% else %}
     return vec2(0u);
     {% endif %}

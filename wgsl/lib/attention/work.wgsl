@@ -101,7 +101,7 @@ fn find_row(work: Work, index: u32) -> Row {
 // Elements `4 * column` onwards of the row's query.
 fn load_query(work: Work, index: u32, column: u32) -> vec4<f32> {
     let row = find_row(work, index);
-    return q_levels(address(params.q, row.query, row.head, work.sequence) + 16u * column, Quad());
+    return q_levels(q_block_at(address(params.q, row.query, row.head, work.sequence) + 16u * column, 0u), Quad());
 }
 
 // How many rows into the output this workgroup's partial result lies.

@@ -5,9 +5,9 @@
 
 {% include "lib/bits.wgsl" %}
 
-// Word number `index` after byte `address + offset`. `address` is a multiple of ALIGNMENT, and
-// `offset` should be constant: then reads of neighbouring words share their loads.
-fn $load(address: u32, offset: u32, index: u32) -> u32 {
+// Word number `index` after byte `address + offset`. `address` is a multiple of ALIGNMENT, and `phase`
+// is `address % 4`. `offset` should be constant: then reads of neighbouring words share their loads.
+fn $load(address: u32, phase: u32, offset: u32, index: u32) -> u32 {
     if $ALIGNMENT >= 4u {
         let word = offset / 4u + index;
         let low = $aligned(address, word);
@@ -20,7 +20,7 @@ fn $load(address: u32, offset: u32, index: u32) -> u32 {
         let low = $aligned(address, offset / 4u + index);
         let high = $aligned(address, offset / 4u + index + 1u);
         let across = straddle(low, high, 2u, 2u);
-        let mid_word = address % 4u != 0u;
+        let mid_word = phase != 0u;
         return select(select(across, high, mid_word), select(low, across, mid_word), offset % 4u == 0u);
     }
     let start = address + offset;
@@ -28,12 +28,12 @@ fn $load(address: u32, offset: u32, index: u32) -> u32 {
 }
 
 // The 16 bits at byte `address + offset`. Where that is odd, only the low 8 are right.
-fn $load_u16(address: u32, offset: u32) -> u32 {
+fn $load_u16(address: u32, phase: u32, offset: u32) -> u32 {
     if $ALIGNMENT >= 4u {
         return bit_field($aligned(address, offset / 4u), 8u * (offset % 4u), 16u);
     }
-    let start = address + offset;
-    return bit_field($aligned(start, 0u), 8u * (start % 4u), 16u);
+    let start = phase % 4u + offset % 4u;
+    return bit_field($aligned(address, offset / 4u + start / 4u), 8u * (start % 4u), 16u);
 }
 
 // The byte at `address + offset`, for an offset that need not be constant.

@@ -1,6 +1,6 @@
-// Blocks read straight from the buffer, where several together are better aligned than one.
+// Blocks read where they lie. Several together, a span, may be better aligned than one.
 //
-// Given  $DENSE
+// Given  $DENSE, $ROWS_ARE_WORDS
 
 {% include "lib/sources/lines.wgsl" %}
 
@@ -9,22 +9,34 @@
 struct $Block {
     address: u32,
     start: u32,
+    // `address % 4`.
+    phase: u32,
+}
+
+fn $block_at(address: u32, start: u32) -> $Block {
+    return $Block(address, start, address % 4u);
+}
+
+// The block whose address is `offset` bytes into `row`. If all rows start on a word, the phase is
+// the same for each of them, which spares a thread that takes several rows a register for each.
+fn $block_in(row: $Block, offset: u32) -> $Block {
+    return $Block(row.address + offset, row.start, select(row.address + offset, offset, $ROWS_ARE_WORDS) % 4u);
 }
 
 // The block as seen from `bytes` further on, a multiple of 16. The compiler then knows which words
 // share a load, as it might not if `bytes` were part of an index.
 fn $after(block: $Block, bytes: u32) -> $Block {
-    return $Block(block.address + bytes, block.start);
+    return $Block(block.address + bytes, block.start, block.phase);
 }
 
 // Word number `index` of the field at byte `field`.
 fn $word(block: $Block, field: u32, index: u32) -> u32 {
-    return $load(block.address, block.start + field, index);
+    return $load(block.address, block.phase, block.start + field, index);
 }
 
 // The 16 bits at the even byte `offset`.
 fn $u16(block: $Block, offset: u32) -> u32 {
-    return $load_u16(block.address, block.start + offset);
+    return $load_u16(block.address, block.phase, block.start + offset);
 }
 
 // Byte number `index` of the field at the even byte `field`.

@@ -3,13 +3,16 @@
 use super::config::VecConfig;
 use crate::ops::attention::tiling::halving;
 use crate::ops::attention::{fused_merge, shader};
+use crate::shader::templates::lab;
 use crate::problem::Layout;
-use crate::shader::{Lookup, Shader, Slices, Source, WorkgroupMemory};
+use crate::shader::{Lookup, Shader, Slices, Source, WorkgroupMemory, can_defer_scale};
 use crate::{AttentionDesc, Capabilities, Format, Result, Tier};
 
 pub(super) struct Geometry {
     k: Slices,
     v: Slices,
+    /// Whether the scales of K, and of V, are applied to sums instead of elements.
+    defers: [bool; 2],
     k_lanes: u32,
     v_lanes: u32,
     /// The shares of each score that a team leaves, and the floats from one to the next.
@@ -23,17 +26,29 @@ pub(super) struct Geometry {
 impl Geometry {
     pub fn new(capabilities: &Capabilities, desc: &AttentionDesc, config: &VecConfig) -> Self {
         let VecConfig { tiling, ne, value_ne } = *config;
-        let (k_lanes, v_lanes, rows) = (32 / ne, 32 / value_ne, tiling.rows());
+        let (k_lanes, rows) = (32 / ne, tiling.rows());
+        // Values need no subgroup, so their widest team grows until its lanes have room for their sums.
+        let widest = fewest_value_lanes(capabilities, desc, rows).clamp(32, tiling.threads);
+        let v_lanes = if value_ne == 1 { widest } else { 32 / value_ne };
+        let (k, v) = (slices(desc.k_format, desc.dk, k_lanes), slices(desc.value_format(), desc.dv, v_lanes));
         let shuffled = if k_lanes >= 4 { k_lanes.min(capabilities.subgroup_width) } else { 1 };
+        let shuffled = if k_lanes == 8 && lab::knob("QUADS", 1) == 1 { shuffled.min(4) } else { shuffled };
+        // What deferring saves on a slice of four keys, against what it costs each row.
+        let pays = |slices: Slices, cost: u32| {
+            can_defer_scale(capabilities, slices.format) && rows * cost < 16 * slices.quads
+        };
+        let one_round = desc.dk <= 4 * k.quads * k_lanes;
+        let defers = [pays(k, 10) && (one_round || rows <= 4) && lab::knob("DK", 1) == 1, pays(v, 8 + 4 * v.quads) && lab::knob("DV", 1) == 1];
         let (score_shares, share_pitch) = (k_lanes / shuffled, rows * tiling.tile + 8);
         let memory = |floats| {
             shader::memory(&tiling)
                 .array("queries", 16, rows * desc.dk / 4)
+                .array("query_sums", 4, if defers[0] { rows * desc.dk / (4 * k.quads) } else { 0 })
                 .array("weights", 16, rows * tiling.tile / 4)
                 .array("floats", 4, floats)
                 .small(if has_wide_values(desc) { &["found_large", "is_large"] } else { &[] })
-                .codebook(desc.k_format, Lookup::Staged)
-                .codebook(desc.value_format(), Lookup::Staged)
+                .codebook(desc.k_format, Lookup::Floats)
+                .codebook(desc.value_format(), Lookup::Floats)
         };
         // The output is gathered in about four turns, unless the queries leave too little room.
         let wanted = (rows * desc.dv / v_lanes / 16).clamp(1, 4) * 4 * tiling.threads;
@@ -42,8 +57,7 @@ impl Geometry {
             .max(if roomy { wanted } else { 4 * tiling.threads })
             .max(fused_merge::floats(&tiling));
         Self {
-            k: slices(desc.k_format, desc.dk, k_lanes),
-            v: slices(desc.value_format(), desc.dv, v_lanes),
+k, v, defers,
             k_lanes,
             v_lanes,
             score_shares,
@@ -75,13 +89,15 @@ impl VecConfig {
         desc: &AttentionDesc,
         layout: &Layout,
     ) -> Shader {
-        let Geometry { k, v, k_lanes, v_lanes, score_shares, share_pitch, floats, memory } =
+        let Geometry { k, v, defers, k_lanes, v_lanes, score_shares, share_pitch, floats, memory } =
             Geometry::new(capabilities, desc, self);
-        let operand = |prefix, slices: Slices, rows: u32| {
+        let operand = |prefix, slices: Slices, rows: u32, defers: bool| {
             // Where in a block a lane reads is not constant, which rules out wide loads.
             let widest = if slices.format.is_quantized() { 4 } else { 16 };
             let alignment = 1 << (rows | slices.bytes() | widest).trailing_zeros();
-            slices.operand(prefix, Source::Buffer, alignment, Lookup::Staged)
+            let mut operand = slices.operand(prefix, Source::rows(rows, true), alignment, Lookup::Floats);
+            operand.constant("DEFERS_SCALE", defers);
+            operand
         };
         let v_rounds = desc.dv.div_ceil(4 * v.quads * v_lanes);
         let tier = capabilities.tier.min(Tier::Subgroups);
@@ -89,8 +105,8 @@ impl VecConfig {
         shader::add_values(&mut kernel, desc, layout, &self.tiling)
             .unclamped(capabilities)
             .workgroup_memory(memory)
-            .operand("k", operand("k_", k, layout.k.alignment()))
-            .operand("v", operand("v_", v, layout.v.alignment()))
+            .operand("k", operand("k_", k, layout.k.alignment(), defers[0]))
+            .operand("v", operand("v_", v, layout.v.alignment(), defers[1]))
             .constant("CHECKS_SCORES", true)
             .constant("WIDE_VALUES", has_wide_values(desc))
             .constant("K_LANES", k_lanes)
@@ -103,6 +119,16 @@ impl VecConfig {
             .constant("SHARE_PITCH", share_pitch);
         kernel
     }
+}
+
+/// The register budget: the most output elements that a thread sums, over all its rows.
+pub(super) fn most_sums(capabilities: &Capabilities) -> u32 {
+    lab::knob("SUMS", if capabilities.hardware.thread_registers > 128 { 64 } else { 32 })
+}
+
+/// The narrowest team that sums the values of `rows` rows within that budget.
+pub(super) fn fewest_value_lanes(capabilities: &Capabilities, desc: &AttentionDesc, rows: u32) -> u32 {
+    (desc.dv * rows).div_ceil(most_sums(capabilities)).next_power_of_two()
 }
 
 /// Whether values can be so large that their weighted sum overflows an f32.

@@ -1,14 +1,12 @@
 //! The vec kernel's default configurations.
 
 use super::config::VecConfig;
-use super::geometry::{Geometry, whole_slice};
+use super::geometry::{Geometry, fewest_value_lanes, whole_slice};
 use crate::ops::attention::knobs::Knobs;
 use crate::ops::attention::shader;
 use crate::ops::attention::tiling::{Tiling, even_share, fill, halving};
 use crate::{AttentionDesc, Capabilities, Format};
 
-/// The register rule: the most output elements that a thread sums, over all its rows.
-const MAX_SUMS: u32 = 64;
 /// The most rows that share a load, unless the knobs ask for more.
 const MAX_ROWS: u32 = 8;
 
@@ -18,9 +16,9 @@ pub(in crate::ops::attention) fn candidates(
     desc: &AttentionDesc,
     knobs: &Knobs,
 ) -> Vec<VecConfig> {
-    let value_ne = knobs.value_ne.or(knobs.ne);
     let sums_a_row = |ne: u32| desc.dv.div_ceil(32 / ne).next_multiple_of(4);
-    let most_rows = (MAX_SUMS / sums_a_row(value_ne.unwrap_or(1))).clamp(1, MAX_ROWS);
+    let most_rows = (64 / sums_a_row(knobs.value_ne.unwrap_or(1))).clamp(1, MAX_ROWS);
+    let most_rows = crate::shader::templates::lab::knob("ROWS", MAX_ROWS).min(most_rows);
     let most_heads = even_share(desc.group(), most_rows / knobs.q.unwrap_or(1));
     let most_q = even_share(desc.queries, most_rows / knobs.heads.unwrap_or(most_heads));
 
@@ -32,12 +30,12 @@ pub(in crate::ops::attention) fn candidates(
     let mut candidates = Vec::new();
     for threads in halving(knobs.threads, 128, 32) {
         for (q, heads) in by_q.clone().chain(by_heads.clone()) {
-            let fewest_lanes = (desc.dv * q * heads).div_ceil(MAX_SUMS).next_power_of_two();
+            let fewest_lanes = fewest_value_lanes(capabilities, desc, q * heads);
             let value_lanes =
                 fewest_lanes.max(widest_team(desc.value_format(), desc.dv)).clamp(4, 32);
-            let value_ne = value_ne.unwrap_or(32 / value_lanes);
+            let value_ne = knobs.value_ne.unwrap_or(32 / value_lanes);
             // The threads that a multiprocessor's registers allow.
-            let by_registers = match q * heads * sums_a_row(value_ne) {
+            let by_registers = match (q * heads * sums_a_row(value_ne)).min(super::geometry::most_sums(capabilities)) {
                 ..=32 => 512,
                 _ => 384,
             } / threads;

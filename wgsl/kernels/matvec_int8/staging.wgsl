@@ -7,14 +7,14 @@
 // A thread can only wait for all of its loads at once. So the threads form FETCH_GROUPS, which take turns
 // at fetching a round: while one waits, the others' loads keep the memory busy.
 //
-// Given  FETCH_GROUPS, LANES, ROW_BYTES, ROW_LINES, STEPS, STEP_BYTES, THREADS, THREAD_LINES,
-//        WHOLE_LINES
+// Given  DEPTH, FETCH_GROUPS, LANES, ROW_BYTES, ROW_LINES, STEPS, STEP_BYTES, THREADS, THREAD_LINES,
+//        UNROLL, WHOLE_LINES
 // Needs  the binding weights
 
-{% include "lib/params.wgsl" %}
-{% include "lib/runs.wgsl" %}
-{% include "kernels/matvec/work.wgsl" %}
+{% include "lib/product.wgsl" %}
 
+const TEAMS = THREADS / LANES;
+const ROUND_ROWS = TEAMS * UNROLL;
 const ROUND_LINES = ROUND_ROWS * ROW_LINES;
 const FETCH_THREADS = THREADS / FETCH_GROUPS;
 
@@ -32,6 +32,11 @@ fn weights_line(index: u32) -> vec4<u32> {
         line[word] = vec4<u32>(weights[min(4u * index + word, arrayLength(&weights) - 1u)]).x;
     }
     return line;
+}
+
+// The rounds that have any row of the matrix.
+fn count_rounds(work: Work) -> u32 {
+    return min((params.rows - work.first_row - 1u) / ROUND_ROWS + 1u, DEPTH / UNROLL);
 }
 
 // Where a step of a round's first row starts in the buffer.
@@ -82,7 +87,7 @@ fn hand_over(work: Work, turn: u32, step_number: u32, fetched: ptr<function, Fet
             {% endfilter %}
         }
     {% endfilter %}
-    let wraps = turn + FETCH_GROUPS >= work.rounds;
+    let wraps = turn + FETCH_GROUPS >= count_rounds(work);
     if !wraps || step_number + 1u < STEPS {
         let in_step = vec2(turn + FETCH_GROUPS, step_number);
         let next = select(in_step, vec2(turn % FETCH_GROUPS, step_number + 1u), STEPS > 1u && wraps);
@@ -94,5 +99,5 @@ fn hand_over(work: Work, turn: u32, step_number: u32, fetched: ptr<function, Fet
 fn staged_row(work: Work, turn: u32, step_number: u32, i: u32) -> w_Block {
     let team = work.thread / LANES;
     let lead = (round_address(work, turn, step_number) + (i * TEAMS + team) * ROW_BYTES) % 16u;
-    return w_Block(16u * team * ROW_LINES + select(lead, 0u, WHOLE_LINES), 16u * i * TEAMS * ROW_LINES);
+    return w_block_at(16u * team * ROW_LINES + select(lead, 0u, WHOLE_LINES), 16u * i * TEAMS * ROW_LINES);
 }
