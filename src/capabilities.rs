@@ -145,6 +145,7 @@ impl Capabilities {
         ensure(width.is_power_of_two(), "subgroup_width", width, "must be a power of two")?;
         let known = tier < Tier::Matrices || [8, 16].contains(&matrix_size);
         ensure(known, "matrix_size", matrix_size, "the matrix tier needs 8 or 16")?;
+        self.hardware.check()?;
         ensure_range("the limit on a workgroup's threads", self.max_threads(), 32..=u32::MAX.into())
     }
 

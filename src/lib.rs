@@ -33,6 +33,9 @@ pub mod gguf;
 mod gpu;
 mod hardware;
 mod kernels;
+#[cfg(test)]
+#[path = "../tests/suite/support/logs.rs"]
+mod logs;
 pub mod measure;
 mod ops;
 mod problem;

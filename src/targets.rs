@@ -10,7 +10,7 @@ impl Capabilities {
     pub fn mac(sku: AppleSku) -> Self {
         Self {
             apple: sku.into(),
-            hardware: Hardware::typical(Vendor::Apple, 32),
+            hardware: Hardware::typical(Vendor::Apple, sku.cores()),
             matrix_size: 8,
             ..Self::native(Backend::Metal, Tier::Matrices, 32)
         }
@@ -28,6 +28,22 @@ impl Capabilities {
             workgroups_wait: true,
             takes_spirv: true,
             ..card
+        }
+    }
+
+    /// A laptop's RDNA2 or RDNA3 GPU under Vulkan. Its subgroups have 32 to 64 lanes, which rules
+    /// out matrices.
+    pub fn amd() -> Self {
+        let mut laptop = Self::native(Backend::Vulkan, Tier::Subgroups, 32);
+        laptop.limits.max_compute_workgroup_storage_size = 64 << 10;
+        Self { hardware: Hardware::typical(Vendor::Amd, 12), ..laptop }
+    }
+
+    /// A laptop's Adreno under Vulkan. Its subgroups have 64 to 128 lanes.
+    pub fn adreno() -> Self {
+        Self {
+            hardware: Hardware::typical(Vendor::Qualcomm, 6),
+            ..Self::native(Backend::Vulkan, Tier::Subgroups, 64)
         }
     }
 

@@ -6,7 +6,7 @@ use std::str::FromStr;
 use crate::{Error, Result};
 
 macro_rules! skus {
-    ($($variant:ident = $name:literal, $chip:literal, family $family:literal;)*) => {
+    ($($variant:ident = $name:literal, $chip:literal, family $family:literal, cores $cores:literal;)*) => {
         /// An Apple chip that ggml's table knows, whatever its number of GPU cores.
         ///
         /// It prints as the table spells it (`m2_ultra`). It parses from that or from the device's
@@ -41,31 +41,38 @@ macro_rules! skus {
             pub const fn family(self) -> u32 {
                 match self { Self::Generic => 0, $(Self::$variant => $family,)* }
             }
+
+            /// The GPU cores of the chip's fullest version. [`Generic`](Self::Generic) has a
+            /// middling Mac's 16.
+            pub const fn cores(self) -> u32 {
+                match self { Self::Generic => 16, $(Self::$variant => $cores,)* }
+            }
         }
     };
 }
 
 skus! {
-    M1 = "m1", "M1", family 7;
-    M1Pro = "m1_pro", "M1 Pro", family 7;
-    M1Max = "m1_max", "M1 Max", family 7;
-    M1Ultra = "m1_ultra", "M1 Ultra", family 7;
-    M2 = "m2", "M2", family 8;
-    M2Pro = "m2_pro", "M2 Pro", family 8;
-    M2Max = "m2_max", "M2 Max", family 8;
-    M2Ultra = "m2_ultra", "M2 Ultra", family 8;
-    M3 = "m3", "M3", family 9;
-    M3Pro = "m3_pro", "M3 Pro", family 9;
-    M3Max = "m3_max", "M3 Max", family 9;
-    M3Ultra = "m3_ultra", "M3 Ultra", family 9;
-    M4 = "m4", "M4", family 9;
-    M4Pro = "m4_pro", "M4 Pro", family 9;
-    M4Max = "m4_max", "M4 Max", family 9;
-    M5 = "m5", "M5", family 10;
-    M5Pro = "m5_pro", "M5 Pro", family 10;
-    M5Max = "m5_max", "M5 Max", family 10;
-    M5Ultra = "m5_ultra", "M5 Ultra", family 10;
-    A18Pro = "a18_pro", "A18 Pro", family 9;
+    M1 = "m1", "M1", family 7, cores 8;
+    M1Pro = "m1_pro", "M1 Pro", family 7, cores 16;
+    M1Max = "m1_max", "M1 Max", family 7, cores 32;
+    M1Ultra = "m1_ultra", "M1 Ultra", family 7, cores 64;
+    M2 = "m2", "M2", family 8, cores 10;
+    M2Pro = "m2_pro", "M2 Pro", family 8, cores 19;
+    M2Max = "m2_max", "M2 Max", family 8, cores 38;
+    M2Ultra = "m2_ultra", "M2 Ultra", family 8, cores 76;
+    M3 = "m3", "M3", family 9, cores 10;
+    M3Pro = "m3_pro", "M3 Pro", family 9, cores 18;
+    M3Max = "m3_max", "M3 Max", family 9, cores 40;
+    M3Ultra = "m3_ultra", "M3 Ultra", family 9, cores 80;
+    M4 = "m4", "M4", family 9, cores 10;
+    M4Pro = "m4_pro", "M4 Pro", family 9, cores 20;
+    M4Max = "m4_max", "M4 Max", family 9, cores 40;
+    M5 = "m5", "M5", family 10, cores 10;
+    M5Pro = "m5_pro", "M5 Pro", family 10, cores 20;
+    M5Max = "m5_max", "M5 Max", family 10, cores 40;
+    // Its cores are a guess: two of the M5 Max.
+    M5Ultra = "m5_ultra", "M5 Ultra", family 10, cores 80;
+    A18Pro = "a18_pro", "A18 Pro", family 9, cores 6;
 }
 
 impl fmt::Display for AppleSku {

@@ -1,4 +1,4 @@
-//! What Metal knows of a GPU and wgpu does not pass on.
+//! What Apple's systems know of a GPU and wgpu does not pass on.
 
 use crate::apple::AppleGpu;
 
@@ -22,4 +22,27 @@ fn family(adapter: &wgpu::Adapter) -> Option<u32> {
 #[cfg(not(target_vendor = "apple"))]
 fn family(_: &wgpu::Adapter) -> Option<u32> {
     None
+}
+
+/// The cores of the Mac's own GPU, by IOKit's word. An Intel Mac and a virtual one have no such entry.
+#[cfg(target_os = "macos")]
+pub(super) fn cores() -> Option<u32> {
+    use objc2_core_foundation::{CFNumber, CFRetained, CFString};
+    use objc2_io_kit as io;
+    let key = CFString::from_static_str("gpu-core-count");
+    // SAFETY: the name is a C string, a mutable dictionary is a dictionary, and the service is
+    // released once, after its last use.
+    let property = unsafe {
+        let matching = io::IOServiceMatching(c"AGXAccelerator".as_ptr())?;
+        // Port 0 is the default, whose constant changed its name in macOS 12.
+        let service =
+            io::IOServiceGetMatchingService(0, Some(CFRetained::cast_unchecked(matching)));
+        if service == 0 {
+            return None;
+        }
+        let property = io::IORegistryEntryCreateCFProperty(service, Some(&key), None, 0);
+        io::IOObjectRelease(service);
+        property
+    }?;
+    property.downcast_ref::<CFNumber>()?.as_i64()?.try_into().ok()
 }

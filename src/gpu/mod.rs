@@ -4,10 +4,12 @@ pub(crate) mod arrival;
 mod bind;
 mod compile;
 mod context;
+mod describe;
 mod digits;
 mod dispatch;
 mod errors;
 mod kernel;
+mod matrices;
 mod metal;
 mod open;
 mod options;
@@ -19,6 +21,8 @@ pub(crate) mod spirv;
 #[cfg(test)]
 pub(crate) mod strays;
 mod transfer;
+#[cfg(any(windows, target_os = "linux", target_os = "android", target_os = "freebsd"))]
+mod vulkan;
 
 pub use context::Context;
 pub use options::Options;

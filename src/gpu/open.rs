@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use super::dispatch::MAX_IMMEDIATE_BYTES;
-use super::{Context, Options, metal, probe};
+use super::{Context, Options, describe, metal, probe};
 use crate::{Capabilities, Error, Result, Tier};
 
 impl Context {
@@ -21,14 +21,7 @@ impl Context {
         let info = adapter.get_info();
         let capabilities = Capabilities {
             software: info.device_type == wgpu::DeviceType::Cpu,
-            hardware: match (info.vendor, options.sku) {
-                (0x10de, None) => crate::Hardware::typical(crate::Vendor::Nvidia, 132),
-                (0x10de, _) => crate::Hardware {
-                    core_memory: 48 << 10,
-                    ..crate::Hardware::typical(crate::Vendor::Apple, 132)
-                },
-                _ => crate::Hardware::typical(crate::Vendor::Unknown, 4),
-            },
+            hardware: describe::hardware(adapter, device, options.sku),
             apple: options.sku.map_or_else(|| metal::identify(adapter), Into::into),
             immediate_bytes: if options.extras(&info, device.features()).is_empty() {
                 0
@@ -45,7 +38,8 @@ impl Context {
         // The driver whose submit blocks also compiles only between submissions.
         context.ready_to_submit().await?;
         let offered = options.highest_tier(adapter, device.features());
-        context.capabilities = Arc::new(probe::capabilities(&context, adapter, offered).await?);
+        let shapes = adapter.cooperative_matrix_properties();
+        context.capabilities = Arc::new(probe::capabilities(&context, &shapes, offered).await?);
         Ok(options.profile.iter().cloned().fold(context, Self::with_profile))
     }
 

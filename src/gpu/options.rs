@@ -1,5 +1,6 @@
 //! What a caller can ask of a context.
 
+use super::matrices;
 use crate::Tier;
 use crate::apple::AppleSku;
 use crate::profile::Profile;
@@ -11,6 +12,9 @@ pub struct Options {
     /// drivers crash on them at some vector widths.
     pub tier: Option<Tier>,
     /// Use this SKU's rows of the tuning table, whatever the adapter is called. Browsers hide the name.
+    ///
+    /// The [`Hardware`](crate::Hardware) then has the SKU's vendor, registers and dot product, so that
+    /// a Mac's kernels run on any GPU. Its `cores` and `core_memory` stay the real device's.
     pub sku: Option<AppleSku>,
     /// The limits that [`Context::open`](crate::Context::open) asks for, in place of the adapter's highest.
     pub limits: Option<wgpu::Limits>,
@@ -50,9 +54,18 @@ impl Options {
 
     /// The highest tier that these options allow on `adapter`, given the `features` at hand.
     pub(super) fn highest_tier(&self, adapter: &wgpu::Adapter, features: wgpu::Features) -> Tier {
-        let software = adapter.get_info().device_type == wgpu::DeviceType::Cpu;
+        let info = adapter.get_info();
+        let software = info.device_type == wgpu::DeviceType::Cpu;
         let cap = self.tier.unwrap_or(if software { Tier::Subgroups } else { Tier::Matrices });
-        let offered = |tier: &Tier| *tier <= cap && features.contains(tier.needed_features());
+        let matrices_suit = || {
+            let shapes = adapter.cooperative_matrix_properties();
+            matrices::side(&info, &shapes, info.subgroup_min_size).is_some()
+        };
+        let offered = |tier: &Tier| {
+            *tier <= cap
+                && features.contains(tier.needed_features())
+                && (*tier < Tier::Matrices || matrices_suit())
+        };
         Tier::ALL.into_iter().rfind(offered).unwrap_or(Tier::Portable)
     }
 }

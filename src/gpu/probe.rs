@@ -1,15 +1,16 @@
 //! Small kernels that show whether advertised features work.
 
-use super::Context;
+use super::{Context, matrices};
 use crate::shader::{Shader, WorkgroupMemory};
 use crate::{Capabilities, Error, Result, Tier};
 
 const THREADS: u32 = 128;
 
 /// The context's capabilities, raised to the highest tier up to `offered` that passes its probe.
+/// `shapes` are those of the adapter's matrices.
 pub(super) async fn capabilities(
     context: &Context,
-    adapter: &wgpu::Adapter,
+    shapes: &[wgpu::CooperativeMatrixProperties],
     offered: Tier,
 ) -> Result<Capabilities> {
     let mut found = context.capabilities().clone();
@@ -18,7 +19,9 @@ pub(super) async fn capabilities(
     for tier in [Tier::Subgroups, Tier::Matrices].into_iter().filter(|tier| *tier <= offered) {
         let outcome = match tier {
             Tier::Matrices => {
-                matrix_size(context, adapter, &found).await.map(|size| found.matrix_size = size)
+                let side = matrices::side(context.adapter_info(), shapes, found.subgroup_width);
+                let Some(side) = side else { break };
+                multiply(context, &found, side).await.map(|()| found.matrix_size = side)
             }
             _ => subgroup_width(context).await.map(|width| found.subgroup_width = width),
         };
@@ -62,28 +65,9 @@ fn judge_subgroups(words: &[u32]) -> Result<u32> {
     if right { Ok(width) } else { Err(Error::Driver(format!("wrong sums across {width} lanes"))) }
 }
 
-async fn matrix_size(
-    context: &Context,
-    adapter: &wgpu::Adapter,
-    found: &Capabilities,
-) -> Result<u32> {
-    use wgpu::CooperativeScalarType::{F16, F32};
-    let shapes = adapter.cooperative_matrix_properties();
-    let listed = |size: &u32| {
-        shapes.iter().any(|s| {
-            [s.m_size, s.n_size, s.k_size] == [*size; 3] && (s.ab_type, s.cr_type) == (F16, F32)
-        })
-    };
-    let size = [16, 8].into_iter().find(listed);
-    let size = size.ok_or_else(|| Error::Driver("no square f16 shape has f32 sums".to_owned()))?;
-    // Kernels deal out tiles by subgroup, so they must know how many there are.
-    let info = context.adapter_info();
-    if info.backend != wgpu::Backend::Metal && info.subgroup_max_size != found.subgroup_width {
-        return Err(Error::Driver("the subgroup width varies between pipelines".to_owned()));
-    }
-    let shader = matrix_probe(found, size);
-    judge_matrices(size, bytemuck::cast_slice(&run(context, shader, size * size).await?))?;
-    Ok(size)
+async fn multiply(context: &Context, found: &Capabilities, size: u32) -> Result<()> {
+    let product = run(context, matrix_probe(found, size), size * size).await?;
+    judge_matrices(size, bytemuck::cast_slice(&product))
 }
 
 /// Checks the product of the two matrices that `kernels/probe_matrices.wgsl` describes. It is exact.
@@ -172,6 +156,48 @@ mod tests {
         assert_eq!(judge_subgroups(&report(32, 32)), Ok(32));
         assert!(judge_subgroups(&report(32, 16)).is_err());
         assert!(judge_subgroups(&[0; 2 * THREADS as usize]).is_err());
+    }
+
+    #[test]
+    #[cfg(not(target_family = "wasm"))]
+    fn matrices_that_do_not_suit_are_not_said_to_fail_a_probe() {
+        use log::LevelFilter::Info;
+        use wgpu::CooperativeScalarType::{F16, F32};
+
+        use crate::logs::{logged, logged_at};
+
+        let options = crate::Options { tier: Some(Tier::Subgroups), ..Default::default() };
+        let real = Context::open_blocking(&options).unwrap();
+        let Capabilities { tier, subgroup_width: width, .. } = *real.capabilities();
+        assert_eq!(tier, Tier::Subgroups);
+        let shape = |cr_type| wgpu::CooperativeMatrixProperties {
+            m_size: 16,
+            n_size: 16,
+            k_size: 16,
+            ab_type: F16,
+            cr_type,
+            saturating_accumulation: false,
+        };
+        // The first is like RDNA3.
+        for (widest, sums, reason) in [(2 * width, F32, "one width"), (width, F16, "f32 sums")] {
+            let info = wgpu::AdapterInfo {
+                backend: wgpu::Backend::Vulkan,
+                subgroup_min_size: width,
+                subgroup_max_size: widest,
+                ..real.adapter_info().clone()
+            };
+            let known = real.capabilities().clone();
+            let posing =
+                Context::unprobed(real.device(), real.queue(), info, known, false).unwrap();
+            let probe = || {
+                let found =
+                    pollster::block_on(capabilities(&posing, &[shape(sums)], Tier::Matrices));
+                found.unwrap().tier
+            };
+            assert_eq!(logged(probe), (Tier::Subgroups, String::new()));
+            let (_, log) = logged_at(Info, probe);
+            assert!(log.contains(reason) && !log.contains("fail"), "{log}");
+        }
     }
 
     #[test]

@@ -10,6 +10,7 @@ mod faults;
 mod frame_loop;
 mod gguf_reader;
 mod gguf_refusals;
+mod hardware;
 mod matvec;
 mod measure;
 mod non_finite;

@@ -134,6 +134,7 @@ fn describe(info: &wgpu::AdapterInfo, features: wgpu::Features, limits: &wgpu::L
 
 fn device(context: &Context) -> Value {
     let (capabilities, features) = (context.capabilities(), context.device().features());
+    let hardware = &capabilities.hardware;
     // A tier that the device was opened with, and that is not in use, failed a probe.
     let probe = |tier: wgquant::Tier| {
         features.contains(tier.features()).then_some(capabilities.tier >= tier)
@@ -142,6 +143,14 @@ fn device(context: &Context) -> Value {
         "adapter": describe(context.adapter_info(), features, &capabilities.limits),
         "sku": capabilities.apple.sku.to_string(),
         "family": capabilities.apple.family,
+        "hardware": {
+            "vendor": hardware.vendor.name(),
+            "cores": hardware.cores,
+            "core_registers": hardware.core_registers,
+            "thread_registers": hardware.thread_registers,
+            "core_memory": hardware.core_memory,
+            "native_dot4": hardware.native_dot4,
+        },
         "tier": capabilities.tier.name(),
         "profile": capabilities.profile.is_some(),
         "probes": {

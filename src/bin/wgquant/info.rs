@@ -28,7 +28,14 @@ pub fn run(args: &Args) -> anyhow::Result<()> {
     field("tier", capabilities.tier)?;
     field("subgroup width", capabilities.subgroup_width)?;
     field("matrix size", capabilities.matrix_size)?;
-    field("workgroups wait", if capabilities.workgroups_wait { "yes" } else { "no" })?;
+    field("workgroups wait", yes_or_no(capabilities.workgroups_wait))?;
+    let hardware = &capabilities.hardware;
+    field("vendor", hardware.vendor)?;
+    field("cores", hardware.cores)?;
+    field("core registers", hardware.core_registers)?;
+    field("thread registers", hardware.thread_registers)?;
+    field("core memory", indicatif::BinaryBytes(hardware.core_memory.into()))?;
+    field("native dot4", yes_or_no(hardware.native_dot4))?;
     field("profile", profile(capabilities))?;
     Ok(describe(capabilities.apple, context.device().features(), &capabilities.limits)?)
 }
@@ -63,6 +70,10 @@ fn describe(apple: AppleGpu, features: wgpu::Features, limits: &wgpu::Limits) ->
     field("workgroup memory", bytes(limits.max_compute_workgroup_storage_size.into()))?;
     field("workgroup threads", limits.max_compute_invocations_per_workgroup)?;
     field("workgroups an axis", limits.max_compute_workgroups_per_dimension)
+}
+
+fn yes_or_no(answer: bool) -> &'static str {
+    if answer { "yes" } else { "no" }
 }
 
 fn field(name: &str, value: impl std::fmt::Display) -> io::Result<()> {

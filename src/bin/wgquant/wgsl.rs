@@ -9,7 +9,7 @@ pub struct Args {
     /// The kernel to print, by its name in the list [default: list them all]
     #[arg(value_name = "KERNEL")]
     name: Vec<String>,
-    /// nvidia, windows, browser, portable, or a Mac's chip such as m4_max
+    /// nvidia, amd, adreno, windows, browser, portable, or a Mac's chip such as m4_max
     #[arg(long, value_parser = target)]
     target: Capabilities,
 }
@@ -17,13 +17,17 @@ pub struct Args {
 fn target(name: &str) -> anyhow::Result<Capabilities> {
     Ok(match name.trim().to_lowercase().as_str() {
         "nvidia" => Capabilities::nvidia(),
+        "amd" => Capabilities::amd(),
+        "adreno" => Capabilities::adreno(),
         "windows" => Capabilities::windows(),
         "browser" => Capabilities::browser(Some(32)),
         "portable" => Capabilities::browser(None),
         _ => {
             let sku = name.parse::<AppleSku>();
             Capabilities::mac(sku.map_err(|error| {
-                anyhow::anyhow!("it is not nvidia, windows, browser or portable, and {error}")
+                anyhow::anyhow!(
+                    "it is not nvidia, amd, adreno, windows, browser or portable, and {error}"
+                )
             })?)
         }
     })

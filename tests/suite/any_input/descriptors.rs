@@ -89,6 +89,8 @@ fn capabilities(rng: &mut Rng) -> Capabilities {
         &mut device.subgroup_width,
         &mut device.matrix_size,
         &mut device.immediate_bytes,
+        &mut device.hardware.cores,
+        &mut device.hardware.core_memory,
         &mut limits.max_compute_workgroup_storage_size,
         &mut limits.max_compute_invocations_per_workgroup,
         &mut limits.max_compute_workgroups_per_dimension,

@@ -31,6 +31,7 @@ fn the_json_report_describes_the_device_and_each_result() {
         );
     }
     assert!(report["device"]["adapter"]["limits"]["max_buffer_size"].is_u64());
+    assert_eq!(report["device"]["hardware"]["cores"], device::best().capabilities().hardware.cores);
     assert!(report["device"]["probes"]["keeps_f16_subnormals"].is_boolean());
     let last = report["results"].as_array().unwrap().last().unwrap();
     assert!(last["nmse"].as_f64().unwrap() <= 1e-5 && last["us"].as_f64().unwrap() > 0.0, "{last}");

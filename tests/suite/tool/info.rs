@@ -20,7 +20,9 @@ fn portable_means_no_features_and_default_limits() {
 #[test]
 fn the_sku_and_the_tier_can_be_named() {
     let report = in_use(&["--sku", "apple m2 ultra", "--tier", "PORTABLE"]);
-    for line in ["tier portable", "SKU m2_ultra", "Apple family 8"] {
+    for line in
+        ["tier portable", "SKU m2_ultra", "Apple family 8", "vendor apple", "native dot4 no"]
+    {
         assert!(report.contains(line), "{report}");
     }
 }

@@ -27,6 +27,6 @@ fn a_listed_kernel_prints_as_valid_wgsl_that_names_its_files() {
 
 #[test]
 fn unknown_targets_and_kernels_are_named() {
-    assert!(fails(&mut wgsl("amd")).contains("amd"));
+    assert!(fails(&mut wgsl("voodoo")).contains("voodoo"));
     assert!(fails(wgsl("portable").arg("softmax")).contains("no kernel \"softmax\""));
 }
