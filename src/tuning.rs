@@ -14,9 +14,10 @@
 //! ```
 
 pub use crate::apple::{AppleGpu, AppleSku, KV_BUCKET_STARTS, Pick, Row, Rule, pick};
-pub use crate::ops::attention::profile::{Entry, Shape};
-pub use crate::ops::attention::{
-    Choice, Config, Kernel, Knobs, MatrixConfig, Origin, Tiling, VecConfig,
-};
-pub use crate::ops::matvec::MatvecConfig;
+pub use crate::ops::attention::profile::Shape;
+pub use crate::ops::attention::{Config, Kernel, Knobs, MatrixConfig, Tiling, VecConfig};
+pub use crate::ops::choice::{Choice, Origin};
+pub use crate::ops::matvec::{MatvecConfig, MatvecKnobs, MatvecShape};
+pub use crate::ops::profile::AnyShape;
+pub use crate::ops::tunable::Entry;
 pub use crate::profile::{Profile, ProfileError};

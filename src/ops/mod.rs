@@ -2,14 +2,17 @@
 
 pub(crate) mod attention;
 mod cache;
+pub(crate) mod choice;
 mod decoders;
 mod dequantize;
+mod knobs;
 mod launches;
 pub(crate) mod matvec;
-mod profile;
+pub(crate) mod profile;
 mod quantize;
 mod rows;
 pub(crate) mod runs;
+pub(crate) mod tunable;
 pub(crate) mod variants;
 
 pub use attention::{
@@ -19,5 +22,5 @@ pub use attention::{
 pub use cache::{KvCache, KvCacheDesc, KvLayer, LayerBuffers, Step};
 pub use decoders::{Decoder, decoder_wgsl};
 pub use dequantize::{BoundDequantize, Dequantize, DequantizeBuffers, DequantizeDesc, Float};
-pub use matvec::{BoundMatvec, Matvec, MatvecBuffers, MatvecDesc};
+pub use matvec::{BoundMatvec, Matvec, MatvecBuffers, MatvecDesc, MatvecOptions};
 pub use quantize::{BoundQuantize, Quantize, QuantizeBuffers, QuantizeDesc};

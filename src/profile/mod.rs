@@ -1,20 +1,21 @@
 //! What the tuner found on one device, held as text for any operation.
 //!
-//! Each operation describes its text with a [`Schema`], and gives [`Profile`] its typed methods.
+//! A [`Schema`] describes an operation's text, and `ops::tunable` gives [`Profile`] its typed methods.
 
 mod buckets;
 mod error;
 mod fingerprint;
+mod memo;
 mod text;
-mod warnings;
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
+use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher, Hash};
 
 use buckets::Buckets;
 pub(crate) use buckets::{Record, Setting, commonest};
 pub use error::ProfileError;
 pub(crate) use fingerprint::Fingerprint;
-use warnings::Warnings;
+use memo::Memo;
 
 /// How an operation appears in a profile.
 pub(crate) struct Schema {
@@ -60,7 +61,10 @@ pub struct Profile {
     device: String,
     /// By operation and then by shape. No shape is untuned in every bucket.
     entries: BTreeMap<(String, String), Buckets>,
-    warnings: Warnings,
+    /// The warnings that were logged.
+    warnings: Memo<BTreeSet<String>>,
+    /// Fingerprints by a hash of their shader's values.
+    fingerprints: Memo<BTreeMap<u64, Fingerprint>>,
 }
 
 impl Profile {
@@ -69,7 +73,12 @@ impl Profile {
 
     /// An empty profile for `device`, a [`Context::device_key`](crate::Context::device_key).
     pub fn new(device: &str) -> Self {
-        Self { device: key(device), entries: BTreeMap::new(), warnings: Warnings::default() }
+        Self {
+            device: key(device),
+            entries: BTreeMap::new(),
+            warnings: Memo::default(),
+            fingerprints: Memo::default(),
+        }
     }
 
     /// The device that it was measured on.
@@ -86,8 +95,8 @@ impl Profile {
     }
 
     /// The shapes of an operation that have a measured bucket.
-    pub(crate) fn shapes_of(&self, schema: &Schema) -> impl Iterator<Item = &str> {
-        let own = self.entries.keys().filter(|(operation, _)| operation == schema.operation);
+    pub(crate) fn shapes_of(&self, operation: &str) -> impl Iterator<Item = &str> {
+        let own = self.entries.keys().filter(move |place| place.0 == operation);
         own.map(|(_, shape)| shape.as_str())
     }
 
@@ -105,9 +114,37 @@ impl Profile {
         self.keep(key, buckets.compacted(schema.bucket_starts));
     }
 
+    /// Takes over the measured records of `newer`, and its whole shapes of an operation without a schema.
+    pub(crate) fn overlay(&mut self, newer: &Self, schemas: &[Schema]) {
+        for (place @ (operation, shape), buckets) in &newer.entries {
+            let Some(schema) = schemas.iter().find(|schema| schema.operation == operation) else {
+                self.keep(place.clone(), buckets.clone());
+                continue;
+            };
+            let records = schema.bucket_starts.iter().map(|&start| (start, buckets.get(start)));
+            for (start, record) in records.filter(|(_, record)| record.setting != Setting::Untuned)
+            {
+                self.set_record(schema, shape, start, record);
+            }
+        }
+    }
+
     /// Logs `message`, unless this profile has done so before.
     pub(crate) fn warn_once(&self, message: String) {
-        self.warnings.log(message);
+        let first = self.warnings.lock().insert(message.clone());
+        if first {
+            log::warn!("{message}");
+        }
+    }
+
+    /// The fingerprint of `shader`, which is rendered once: a model plans each shape for every layer.
+    pub(crate) fn fingerprint(
+        &self,
+        shader: impl Hash,
+        wgsl: impl FnOnce() -> String,
+    ) -> Fingerprint {
+        let key = BuildHasherDefault::<DefaultHasher>::default().hash_one(shader);
+        self.fingerprints.lock().entry(key).or_insert_with(|| Fingerprint::of(&wgsl())).clone()
     }
 
     fn keep(&mut self, key: (String, String), buckets: Buckets) {

@@ -12,6 +12,7 @@ mod gguf_reader;
 mod gguf_refusals;
 mod hardware;
 mod matvec;
+mod matvec_tuning;
 mod measure;
 mod non_finite;
 mod own_shader;

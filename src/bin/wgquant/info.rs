@@ -2,7 +2,7 @@
 
 use std::io;
 
-use wgquant::tuning::{AppleGpu, KV_BUCKET_STARTS};
+use wgquant::tuning::AppleGpu;
 use wgquant::{Capabilities, Context, wgpu};
 
 use crate::gpu_args::GpuArgs;
@@ -45,11 +45,7 @@ fn profile(capabilities: &Capabilities) -> String {
     let Some(profile) = &capabilities.profile else {
         return "none".to_owned();
     };
-    let fresh = profile.without_stale(capabilities);
-    let stale = profile.shapes().filter(|shape| {
-        KV_BUCKET_STARTS.into_iter().any(|keys| fresh.get(shape, keys) != profile.get(shape, keys))
-    });
-    match (profile.shapes().count(), stale.count()) {
+    match (profile.all_shapes().len(), profile.stale_shapes(capabilities).len()) {
         (shapes, 0) => format!("{shapes} shapes"),
         (shapes, stale) => format!("{shapes} shapes, {stale} with stale entries"),
     }

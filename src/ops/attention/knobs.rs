@@ -5,6 +5,7 @@ use std::ops::RangeInclusive;
 use std::str::FromStr;
 
 use crate::error::{ensure, ensure_range};
+use crate::ops::knobs::{number, pairs, position, write};
 use crate::{Error, Result};
 
 /// The most rows, heads times queries, that a workgroup takes.
@@ -143,22 +144,11 @@ impl Knobs {
     }
 
     fn set(&mut self, name: &str, value: &str) -> Result<()> {
-        if name.eq_ignore_ascii_case("kernel") {
-            self.kernel = Some(value.parse()?);
-            return Ok(());
+        let names = [&["kernel"][..], &Knob::ALL.map(|(_, name, ..)| name)].concat();
+        match position(&names, name)? {
+            0 => self.kernel = Some(value.parse()?),
+            index => *Knob::ALL[index - 1].0.of(self) = Some(number(names[index], value)?),
         }
-        let found = Knob::ALL.into_iter().find(|(_, known, ..)| known.eq_ignore_ascii_case(name));
-        let (knob, what, ..) = found.ok_or_else(|| Error::UnknownName {
-            what: "knob",
-            name: name.to_owned(),
-            choices: format!("kernel, {}", Knob::ALL.map(|(_, name, ..)| name).join(", ")),
-        })?;
-        let invalid = |_| Error::Invalid {
-            what,
-            value: format!("{value:?}"),
-            rule: "must be a whole number",
-        };
-        *knob.of(self) = Some(value.parse().map_err(invalid)?);
         Ok(())
     }
 }
@@ -169,10 +159,7 @@ impl FromStr for Knobs {
     /// Reads `name=value` pairs, separated by commas or spaces.
     fn from_str(text: &str) -> Result<Self> {
         let mut knobs = Self::default();
-        for pair in text.split([',', ' ', '\t']).filter(|pair| !pair.is_empty()) {
-            let (name, value) = pair.split_once('=').unwrap_or((pair, ""));
-            knobs.set(name, value)?;
-        }
+        pairs(text).try_for_each(|(name, value)| knobs.set(name, value))?;
         Ok(knobs)
     }
 }
@@ -204,11 +191,9 @@ impl fmt::Display for Kernel {
 impl fmt::Display for Knobs {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let mut knobs = *self;
-        let numbers = Knob::ALL
-            .map(|(knob, name, ..)| knob.of(&mut knobs).map(|value| format!("{name}={value}")));
-        let kernel = self.kernel.map(|kernel| format!("kernel={kernel}"));
-        f.pad(
-            &kernel.into_iter().chain(numbers.into_iter().flatten()).collect::<Vec<_>>().join(" "),
-        )
+        let numbers =
+            Knob::ALL.map(|(knob, name, ..)| (name, knob.of(&mut knobs).map(|n| n.to_string())));
+        let kernel = ("kernel", self.kernel.map(|kernel| kernel.to_string()));
+        write(f, [kernel].into_iter().chain(numbers))
     }
 }

@@ -30,7 +30,7 @@ pub use knobs::{Kernel, Knobs};
 pub use matrix::MatrixConfig;
 pub use merge::{BoundMerge, Merge, MergeBuffers, MergeDesc, Partial};
 pub use plan::Attention;
-pub use planner::{Choice, Origin, PlanOptions};
+pub use planner::PlanOptions;
 pub use record::BoundAttention;
 pub use tiling::Tiling;
 pub use vec::VecConfig;

@@ -4,9 +4,10 @@ use std::sync::{Arc, Mutex};
 
 use super::config::Config;
 use super::knobs::Knobs;
-use super::planner::{self, Choice, PlanOptions};
+use super::planner::{self, PlanOptions};
 use super::scratch::Scratch;
 use crate::gpu::Kernel;
+use crate::ops::choice::Choice;
 use crate::problem::Layout;
 use crate::{AttentionDesc, Capabilities, Context, Result};
 

@@ -1,13 +1,12 @@
 //! Where a configuration comes from: the caller, a profile, the Apple table, or a kernel's rules.
 
-use std::fmt;
-
 use super::config::Config;
 use super::knobs::{Kernel, Knobs};
-use super::profile::{Entry, Shape, is_stale};
+use super::profile::Shape;
 use super::{fused_merge, matrix, vec};
-use crate::apple::{self, KV_BUCKET_STARTS, Pick, Rule};
+use crate::apple::{self, KV_BUCKET_STARTS, Pick};
 use crate::error::ensure_range;
+use crate::ops::choice::{Choice, Origin};
 use crate::{AttentionDesc, Capabilities, Result};
 
 /// How to plan attention, beyond what it computes.
@@ -17,32 +16,6 @@ pub struct PlanOptions {
     pub knobs: Knobs,
     /// The fewest keys worth tuning for. Fewer still work, but no kernel is compiled for their sake.
     pub min_keys: u32,
-}
-
-/// Where a configuration came from.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-#[non_exhaustive]
-pub enum Origin {
-    /// The caller's knobs.
-    Override,
-    /// The device's [`Profile`](crate::tuning::Profile).
-    Profile,
-    /// The Apple table, by this rule of its lookup.
-    Table(Rule),
-    /// Built-in rules.
-    Default,
-}
-
-/// A configuration, and how it was arrived at.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-#[non_exhaustive]
-pub struct Choice {
-    /// What runs.
-    pub config: Config,
-    /// Where it came from.
-    pub origin: Origin,
-    /// Whether the table's pick exceeded the device's limits, so that the baseline runs instead.
-    pub fell_back: bool,
 }
 
 /// Each choice for `desc`, with the fewest visible keys that it serves. `desc` is valid.
@@ -101,22 +74,11 @@ pub(super) fn choose(
 
 /// The profile's configuration, if it has one that can run here and is not stale.
 fn tuned(capabilities: &Capabilities, desc: &AttentionDesc, keys: u32) -> Option<Config> {
-    let (profile, shape) = (capabilities.profile.as_ref()?, Shape::from(desc));
-    let Entry::Tuned(entry) = profile.get(&shape, keys) else {
-        return None;
-    };
-    // A profile's shapes do not tell apart all that rules out mergers.
-    let config = entry.check(capabilities, desc).map_or(entry.with_mergers(0), |()| entry);
-    let warning = match config.check(capabilities, desc) {
-        Err(error) => format!("the profile's entry {config} is left unused: {error}"),
-        Ok(()) if is_stale(profile, capabilities, &shape, keys, &entry) => {
-            "the profile's stale entries are left unused: their shaders have changed; tune again"
-                .into()
-        }
-        Ok(()) => return Some(config),
-    };
-    profile.warn_once(warning);
-    None
+    capabilities.profile.as_ref()?.usable(capabilities, &Shape::from(desc), keys, |entry| {
+        // A profile's shapes do not tell apart all that rules out mergers.
+        let config = entry.check(capabilities, desc).map_or(entry.with_mergers(0), |()| entry);
+        config.check(capabilities, desc).map(|()| config)
+    })
 }
 
 /// The first configuration that agrees with `knobs` and fits the device, in the kernels' order of preference.
@@ -148,21 +110,4 @@ fn complete(
         .iter()
         .find_map(|config| check(config).ok())
         .map_or_else(|| check(&candidates[candidates.len() - 1]), Ok)
-}
-
-impl fmt::Display for Choice {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{} (", self.config)?;
-        match self.origin {
-            Origin::Override => write!(f, "override")?,
-            Origin::Profile => write!(f, "profile")?,
-            Origin::Table(rule) => write!(f, "Apple table, {rule}")?,
-            Origin::Default => write!(f, "default")?,
-        }
-        write!(
-            f,
-            "{})",
-            if self.fell_back { "; over the device's limits, so the baseline" } else { "" }
-        )
-    }
 }

@@ -27,7 +27,7 @@ use self::pool::Pool;
 use self::store::Store;
 use self::tables::Tables;
 use crate::error::{ensure, ensure_range};
-use crate::ops::attention::Choice;
+use crate::ops::choice::Choice;
 use crate::{Attention, AttentionDesc, Context, Error, PlanOptions, Result, Visibility};
 
 /// A model's keys and values, quantized and appended on the GPU, and attention over them.

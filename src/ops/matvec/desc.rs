@@ -2,6 +2,8 @@
 
 use crate::Format;
 
+pub(super) const MAX_VECTORS: u32 = 8;
+
 /// What a [`Matvec`](crate::Matvec) does.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct MatvecDesc {

@@ -3,12 +3,19 @@
 mod config;
 mod desc;
 mod geometry;
+mod knobs;
 mod plan;
+mod planner;
+mod profile;
 mod rules;
 mod shader;
+mod shape;
 
 pub use config::MatvecConfig;
 pub use desc::MatvecDesc;
 pub(crate) use geometry::Geometry;
+pub use knobs::MatvecKnobs;
 pub use plan::{BoundMatvec, Matvec, MatvecBuffers};
+pub use planner::MatvecOptions;
 pub(crate) use rules::default_config;
+pub use shape::MatvecShape;

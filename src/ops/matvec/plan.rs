@@ -1,15 +1,18 @@
 //! Planning, binding and recording a product.
 
-use super::desc::MatvecDesc;
+use super::config::MatvecConfig;
+use super::desc::{MAX_VECTORS, MatvecDesc};
 use super::geometry::Geometry;
-use super::rules::default_config;
+use super::knobs::MatvecKnobs;
+use super::planner::{self, MatvecOptions};
 use super::shader::Params;
-use crate::error::{ensure_length, ensure_range};
+use crate::error::ensure_length;
 use crate::gpu::{Kernel, Window, begin_pass};
+use crate::ops::choice::Choice;
 use crate::ops::launches::Launches;
 use crate::ops::rows::{Rows, cut, row_bytes, row_count};
 use crate::ops::runs::upload_lattice;
-use crate::{Context, Format, Region, Result};
+use crate::{Capabilities, Context, Format, Region, Result};
 
 /// The operands of a [`Matvec`].
 #[derive(Clone, Debug, Default)]
@@ -30,6 +33,7 @@ pub struct MatvecBuffers {
 pub struct Matvec {
     context: Context,
     desc: MatvecDesc,
+    choice: Choice<MatvecConfig>,
     row_bytes: u64,
     geometry: Geometry,
     kernel: Kernel,
@@ -42,18 +46,46 @@ pub struct BoundMatvec(Launches);
 
 impl Matvec {
     /// The most vectors that one plan multiplies.
-    pub const MAX_VECTORS: u32 = 8;
+    pub const MAX_VECTORS: u32 = MAX_VECTORS;
 
-    /// Checks `desc` and compiles its kernel.
+    /// Checks `desc` and compiles its kernel, as the context's profile or else the rules configure it.
     pub fn plan(context: &Context, desc: MatvecDesc) -> Result<Self> {
+        Self::plan_with(context, desc, &MatvecOptions::default())
+    }
+
+    /// [`Matvec::plan`] with options.
+    pub fn plan_with(context: &Context, desc: MatvecDesc, options: &MatvecOptions) -> Result<Self> {
+        let choice = planner::choose(context.capabilities(), &desc, &options.knobs)?;
         let row_bytes = row_bytes(desc.format, desc.columns)?;
-        ensure_range("the number of vectors", desc.vectors, 1..=Self::MAX_VECTORS.into())?;
-        let config = default_config(context.capabilities(), &desc);
-        config.check(context.capabilities(), &desc)?;
-        let geometry = Geometry::new(context.capabilities(), &desc, config);
+        let geometry = Geometry::new(context.capabilities(), &desc, choice.config);
         let kernel = context.compile(&geometry.shader(context.capabilities(), &desc))?;
         let lattice = upload_lattice(context, desc.format)?;
-        Ok(Self { context: context.clone(), desc, row_bytes, geometry, kernel, lattice })
+        Ok(Self { context: context.clone(), desc, choice, row_bytes, geometry, kernel, lattice })
+    }
+
+    /// The configuration that runs, and where it came from.
+    pub fn choice(&self) -> Choice<MatvecConfig> {
+        self.choice
+    }
+
+    /// The configuration that a plan would run on such a device. Needs no GPU.
+    pub fn choose(
+        capabilities: &Capabilities,
+        desc: &MatvecDesc,
+        knobs: &MatvecKnobs,
+    ) -> Result<Choice<MatvecConfig>> {
+        capabilities.check()?;
+        planner::choose(capabilities, desc, knobs)
+    }
+
+    /// The WGSL that `config` compiles to on such a device. Needs no GPU.
+    pub fn wgsl(
+        capabilities: &Capabilities,
+        desc: &MatvecDesc,
+        config: &MatvecConfig,
+    ) -> Result<String> {
+        capabilities.check()?;
+        Ok(planner::shader(capabilities, desc, config)?.source())
     }
 
     /// The size of the output.

@@ -4,8 +4,8 @@ use fastrand::Rng;
 use wgquant::tuning::{AppleSku, Knobs};
 use wgquant::{
     Attention, AttentionCase, AttentionData, AttentionDesc, Capabilities, Error, Format, KvCache,
-    KvCacheDesc, LayerBuffers, MaskDesc, Paging, PlanOptions, Strides, Tier, Visibility, cpu,
-    kernels, sample,
+    KvCacheDesc, LayerBuffers, MaskDesc, Matvec, MatvecDesc, Paging, PlanOptions, Strides, Tier,
+    Visibility, cpu, kernels, sample,
 };
 
 use super::{extreme, for_seeds, mostly, mostly_in};
@@ -107,6 +107,26 @@ fn attention_is_chosen_and_assembled_or_refused() {
         assert!(cpu::attention(&desc, &AttentionData::default()).is_err());
         let config = Attention::choose(&device, &desc, extreme(rng), &knobs(rng))?.config;
         assert!(Attention::wgsl(&device, &desc, &config).unwrap().contains("fn main("));
+        Ok(())
+    });
+}
+
+#[test]
+fn matvec_is_chosen_and_assembled_or_refused() {
+    for_seeds(1500, |rng| {
+        let (format, device) = (*rng.choice(Format::ALL).unwrap(), capabilities(rng));
+        let columns = 256 * rng.u32(1..60);
+        let single = MatvecDesc::new(format, mostly_in(rng, 1..9000), mostly(rng, columns));
+        let desc = MatvecDesc { vectors: mostly_in(rng, 1..9), ..single };
+        let default = Matvec::choose(&device, &desc, &Default::default())?.config.to_string();
+        let knobs = default.split(' ').filter_map(|pair| {
+            let usual = 1 << rng.u32(0..7) >> rng.u32(0..2);
+            let value = sometimes(rng, |rng| mostly(rng, usual))?;
+            Some(format!("{}={value}", pair.split_once('=')?.0))
+        });
+        let config =
+            Matvec::choose(&device, &desc, &Vec::from_iter(knobs).join(" ").parse()?)?.config;
+        assert!(Matvec::wgsl(&device, &desc, &config).unwrap().contains("fn main("));
         Ok(())
     });
 }

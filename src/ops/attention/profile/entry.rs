@@ -1,91 +1,73 @@
-//! Attention's entries, to and from the text that a profile holds.
-
-use std::collections::BTreeSet;
-use std::fmt;
+//! Attention's entries in a profile.
 
 use super::shape::Shape;
 use crate::apple::KV_BUCKET_STARTS;
 use crate::ops::attention::{Config, Knobs};
-use crate::profile::{Fingerprint, Profile, Record, Schema, Setting};
+use crate::ops::tunable::{Entry, Fields, Tunable};
+use crate::profile::Profile;
+use crate::shader::Shader;
+use crate::{Attention, Capabilities, Result};
 
-/// Attention's buckets are ranges of key counts.
-pub(crate) const SCHEMA: Schema = Schema {
-    operation: "attention",
-    bucket_starts: &KV_BUCKET_STARTS,
-    shape: |words| Ok(Shape::from_words(words)?.to_string()),
-    knobs: |words| Ok(config(words)?.to_string()),
-};
+/// The size of a call is its key count.
+impl Tunable for Shape {
+    const OPERATION: &str = "attention";
+    const BUCKET_STARTS: &[u32] = &KV_BUCKET_STARTS;
 
-/// What is known of one shape in one KV bucket.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub enum Entry {
-    /// Nothing was measured.
-    #[default]
-    Untuned,
-    /// Nothing beat the Apple table or the default rules.
-    Builtin,
-    /// This did.
-    Tuned(Config),
+    type Config = Config;
+    type Knobs = Knobs;
+
+    fn from_fields(fields: &Fields<'_>) -> Result<Self, String> {
+        Ok(Self {
+            k_format: fields.format("k")?,
+            v_format: if fields.text("v")? == "k" { None } else { Some(fields.format("v")?) },
+            dk: fields.number("dk")?,
+            dv: fields.number("dv")?,
+            heads: fields.number("heads")?,
+            kv_heads: fields.number("kv_heads")?,
+            queries: fields.number("queries")?,
+            sequences: fields.number("sequences")?,
+        })
+    }
+
+    fn whole(knobs: &Knobs) -> Option<Config> {
+        knobs.config()
+    }
+
+    fn choose(&self, capabilities: &Capabilities, keys: u32, knobs: &Knobs) -> Result<Config> {
+        Ok(Attention::choose(capabilities, &self.desc(keys), keys, knobs)?.config)
+    }
+
+    fn shader(&self, capabilities: &Capabilities, keys: u32, config: &Config) -> Result<Shader> {
+        config.shader(capabilities, &self.desc(keys))
+    }
 }
 
 impl Profile {
     /// The attention shapes that have a measured bucket, stale or not, in ascending order.
     pub fn shapes(&self) -> impl Iterator<Item = Shape> + use<> {
-        let shapes =
-            self.shapes_of(&SCHEMA).filter_map(|text| Shape::from_words(&words(text)).ok());
-        shapes.collect::<BTreeSet<_>>().into_iter()
+        self.tuned_shapes().into_iter()
     }
 
     /// The entry of the KV bucket that holds `keys`, stale or not.
     pub fn get(&self, shape: &Shape, keys: u32) -> Entry {
-        match self.record(&SCHEMA, &shape.to_string(), keys).setting {
-            Setting::Untuned => Entry::Untuned,
-            Setting::Builtin => Entry::Builtin,
-            Setting::Knobs(text) => config(&words(&text)).map_or(Entry::Untuned, Entry::Tuned),
-        }
+        self.entry(shape, keys)
     }
 
     /// Replaces the entry of the KV bucket that holds `keys`. The new one never goes stale, unlike
     /// that of [`Profile::set_measured`].
     pub fn set(&mut self, shape: Shape, keys: u32, entry: Entry) {
-        self.set_with(shape, keys, entry, None);
+        self.set_entry(&shape, keys, entry, None);
     }
 
-    /// [`Profile::set`], with the fingerprint of the shader that `entry` describes.
-    pub(super) fn set_with(
+    /// [`Profile::set`] for an entry that was measured on such a device. It goes stale when the shader
+    /// that it describes changes. It is an error if the device cannot run that shader.
+    pub fn set_measured(
         &mut self,
+        capabilities: &Capabilities,
         shape: Shape,
         keys: u32,
         entry: Entry,
-        shader: Option<Fingerprint>,
-    ) {
-        self.set_record(&SCHEMA, &shape.to_string(), keys, Record::new(entry.setting(), shader));
+    ) -> Result<()> {
+        self.set_measured_entry(capabilities, &shape, keys, entry)
     }
-}
-
-impl Entry {
-    fn setting(self) -> Setting {
-        match self {
-            Self::Untuned => Setting::Untuned,
-            Self::Builtin => Setting::Builtin,
-            Self::Tuned(config) => Setting::Knobs(config.to_string()),
-        }
-    }
-}
-
-impl fmt::Display for Entry {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        self.setting().fmt(f)
-    }
-}
-
-fn words(text: &str) -> Vec<&str> {
-    text.split(' ').collect()
-}
-
-fn config(words: &[&str]) -> Result<Config, String> {
-    let knobs = words.join(" ").parse::<Knobs>().map_err(|error| error.to_string())?;
-    // A repeated knob would hide its first value.
-    let config = knobs.config().filter(|_| knobs.to_string().split(' ').count() == words.len());
-    config.ok_or_else(|| "an entry must set every knob, once".to_owned())
 }

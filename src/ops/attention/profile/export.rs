@@ -2,13 +2,13 @@
 
 use std::collections::BTreeMap;
 
-use super::entry::Entry;
 use super::shape::Shape;
 use crate::Format;
 use crate::apple::{
     AppleGpu, HEAD_PAIRS, KV_BUCKET_STARTS, Row, legal_ne, pick, query_bucket, query_domain,
 };
 use crate::ops::attention::Config;
+use crate::ops::tunable::Entry;
 use crate::profile::{Profile, commonest};
 
 /// A query count for each of the table's query buckets.

@@ -33,32 +33,6 @@ impl Shape {
             ..AttentionDesc::new(heads, kv_heads, dk, keys.max(1).next_multiple_of(16), k_format)
         }
     }
-
-    /// Reads the `name=value` words that a shape prints as, in any order.
-    pub(super) fn from_words(fields: &[&str]) -> Result<Self, String> {
-        let field = |name: &str| {
-            let value = fields.iter().find_map(|field| field.strip_prefix(name)?.strip_prefix('='));
-            value.ok_or_else(|| format!("the shape has no `{name}=`"))
-        };
-        let format = |name| field(name)?.parse::<Format>().map_err(|error| error.to_string());
-        let number =
-            |name| field(name)?.parse().map_err(|_| format!("`{name}` is no whole number"));
-        let shape = Self {
-            k_format: format("k")?,
-            v_format: if field("v")? == "k" { None } else { Some(format("v")?) },
-            dk: number("dk")?,
-            dv: number("dv")?,
-            heads: number("heads")?,
-            kv_heads: number("kv_heads")?,
-            queries: number("queries")?,
-            sequences: number("sequences")?,
-        };
-        if fields.len() == 8 {
-            Ok(shape)
-        } else {
-            Err("the shape has more than its 8 fields".into())
-        }
-    }
 }
 
 impl From<&AttentionDesc> for Shape {
