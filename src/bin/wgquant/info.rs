@@ -2,7 +2,7 @@
 
 use std::io;
 
-use wgquant::tuning::{AppleGpu, KV_BUCKET_STARTS};
+use wgquant::tuning::AppleGpu;
 use wgquant::{Capabilities, Context, wgpu};
 
 use crate::gpu_args::GpuArgs;
@@ -28,7 +28,14 @@ pub fn run(args: &Args) -> anyhow::Result<()> {
     field("tier", capabilities.tier)?;
     field("subgroup width", capabilities.subgroup_width)?;
     field("matrix size", capabilities.matrix_size)?;
-    field("workgroups wait", if capabilities.workgroups_wait { "yes" } else { "no" })?;
+    field("workgroups wait", yes_or_no(capabilities.workgroups_wait))?;
+    let hardware = &capabilities.hardware;
+    field("vendor", hardware.vendor)?;
+    field("cores", hardware.cores)?;
+    field("core registers", hardware.core_registers)?;
+    field("thread registers", hardware.thread_registers)?;
+    field("core memory", indicatif::BinaryBytes(hardware.core_memory.into()))?;
+    field("native dot4", yes_or_no(hardware.native_dot4))?;
     field("profile", profile(capabilities))?;
     Ok(describe(capabilities.apple, context.device().features(), &capabilities.limits)?)
 }
@@ -38,11 +45,7 @@ fn profile(capabilities: &Capabilities) -> String {
     let Some(profile) = &capabilities.profile else {
         return "none".to_owned();
     };
-    let fresh = profile.without_stale(capabilities);
-    let stale = profile.shapes().filter(|shape| {
-        KV_BUCKET_STARTS.into_iter().any(|keys| fresh.get(shape, keys) != profile.get(shape, keys))
-    });
-    match (profile.shapes().count(), stale.count()) {
+    match (profile.all_shapes().len(), profile.stale_shapes(capabilities).len()) {
         (shapes, 0) => format!("{shapes} shapes"),
         (shapes, stale) => format!("{shapes} shapes, {stale} with stale entries"),
     }
@@ -63,6 +66,10 @@ fn describe(apple: AppleGpu, features: wgpu::Features, limits: &wgpu::Limits) ->
     field("workgroup memory", bytes(limits.max_compute_workgroup_storage_size.into()))?;
     field("workgroup threads", limits.max_compute_invocations_per_workgroup)?;
     field("workgroups an axis", limits.max_compute_workgroups_per_dimension)
+}
+
+fn yes_or_no(answer: bool) -> &'static str {
+    if answer { "yes" } else { "no" }
 }
 
 fn field(name: &str, value: impl std::fmt::Display) -> io::Result<()> {
