@@ -9,7 +9,7 @@ use super::rows::{Rows, cut, ensure_indices, flat_shape, row_bytes, row_count};
 use super::runs::{Run, upload_lattice};
 use crate::error::{ensure_multiple, ensure_range};
 use crate::gpu::{Kernel, Window, begin_pass};
-use crate::shader::{Lookup, Shader, WorkgroupMemory, lattice, wgsl_struct};
+use crate::shader::{Lookup, Shader, Source, WorkgroupMemory, lattice, wgsl_struct};
 use crate::{Capabilities, Context, Error, Format, Region, Result, Tier};
 
 const THREADS: u32 = 128;
@@ -127,7 +127,7 @@ pub(super) fn shader(capabilities: &Capabilities, desc: &DequantizeDesc) -> Shad
         "kernels/dequantize.wgsl"
     };
     let mut shader = Shader::new(root, capabilities, Tier::Portable);
-    run.add_to(&mut shader, false, lookup)
+    run.add_to(&mut shader, Source::Spans { dense: run.is_dense() }, lookup)
         .unclamped(capabilities)
         .params::<Params>(&[])
         .workgroup_memory(WorkgroupMemory::default().codebook(desc.format, lookup))

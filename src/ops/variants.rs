@@ -1,11 +1,12 @@
 //! Descriptors that between them reach every format and every branch of the templates.
 
 use super::attention::{Kernel, Knobs};
-use super::matvec::{Geometry, default_config};
+use super::matvec::default_config;
 use super::{Attention, DequantizeDesc, MatvecDesc, QuantizeDesc, dequantize, quantize};
 use crate::shader::Shader;
 use crate::{
-    AttentionDesc, Capabilities, Format, MaskDesc, Paging, Result, Strides, Tier, Visibility,
+    AttentionDesc, Capabilities, Format, MaskDesc, Paging, Result, Strides, Tier, Vendor,
+    Visibility,
 };
 
 /// The shaders of the operations, by name.
@@ -37,6 +38,8 @@ pub(crate) fn shaders(capabilities: &Capabilities) -> Result<Vec<(String, Shader
 }
 
 fn weights(capabilities: &Capabilities) -> Vec<(String, Shader)> {
+    let may_have_dots = capabilities.tier >= Tier::Subgroups
+        && matches!(capabilities.hardware.vendor, Vendor::Nvidia | Vendor::Unknown);
     let mut shaders = Vec::new();
     for &format in Format::ALL {
         // Plain floats may have rows that end inside a vector.
@@ -53,9 +56,19 @@ fn weights(capabilities: &Capabilities) -> Vec<(String, Shader)> {
                 let accumulate = vectors > 1;
                 let desc =
                     MatvecDesc { vectors, accumulate, ..MatvecDesc::new(format, 4096, columns) };
-                let config = default_config(capabilities, &desc);
-                let shader = Geometry::new(capabilities, &desc, config).shader(capabilities, &desc);
-                shaders.push((format!("matvec {format} {columns} by {vectors}"), shader));
+                let config = default_config(capabilities, &desc, None);
+                shaders.push((
+                    format!("matvec {format} {columns} by {vectors}"),
+                    config.shader(capabilities, &desc),
+                ));
+            }
+            // The kernel that other shapes or other cards of such a kind get.
+            if format.is_quantized() && may_have_dots {
+                let desc = MatvecDesc::new(format, 4096, columns);
+                let dots = 1 - default_config(capabilities, &desc, None).integer_dots;
+                let name = format!("matvec {format} in {}", ["f32", "integers"][dots as usize]);
+                let config = default_config(capabilities, &desc, Some(dots));
+                shaders.push((name, config.shader(capabilities, &desc)));
             }
             for (indexed, places) in [(false, "consecutive"), (true, "indexed")] {
                 if Format::CACHE.contains(&format) {

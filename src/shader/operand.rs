@@ -3,8 +3,8 @@
 use minijinja::Value;
 
 use super::values::{Literal, Values};
-use crate::{Capabilities, Format};
 use crate::format::codebook::{self, Lattice};
+use crate::{Capabilities, Format};
 
 /// Where a decoder finds a block's bytes.
 #[derive(Clone, Copy, Debug)]
@@ -81,7 +81,10 @@ impl Operand {
         match source {
             Source::Spans { dense } | Source::Rows { dense } | Source::Workgroup { dense } => {
                 let rows_are_words = matches!(source, Source::Rows { .. });
-                operand.value("source", "spans").constant("DENSE", dense).constant("ROWS_ARE_WORDS", rows_are_words)
+                operand
+                    .value("source", "spans")
+                    .constant("DENSE", dense)
+                    .constant("ROWS_ARE_WORDS", rows_are_words)
             }
             Source::Registers { runs, bytes } => {
                 let (run_alignment, line) =
@@ -112,7 +115,7 @@ impl Operand {
             .constant("ENTRIES", entries(format))
             .constant("HAS_LATTICE", lattice(format).is_some())
             .constant("STAGED", entries(format) > 0 && lookup.is_staged())
-.constant("HAS_CODES", has_codes(format, lookup));
+            .constant("HAS_CODES", has_codes(format, lookup));
         operand
     }
 
@@ -161,7 +164,8 @@ fn has_codes(format: Format, lookup: Lookup) -> bool {
 /// Whether `lib/raw.wgsl` gives floats that are near enough to the levels to be summed before their
 /// bias is taken off. It does not where a code is read as `1024 + code`.
 pub(crate) fn can_defer_scale(capabilities: &Capabilities, format: Format) -> bool {
-    format.is_quantized() && (capabilities.keeps_f16_subnormals || !has_codes(format, Lookup::Floats))
+    format.is_quantized()
+        && (capabilities.keeps_f16_subnormals || !has_codes(format, Lookup::Floats))
 }
 
 /// The bytes of the widest load from a multiple of `alignment`.

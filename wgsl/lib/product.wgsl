@@ -1,6 +1,6 @@
 // What the kernels of a product share: a workgroup's rows and vectors, reading x, and writing the output.
 //
-// Given  ACCUMULATE, BATCHED, COLUMNS, ROWS, ROW_RUNS, RUN_QUADS, SINGLES, VECTORS
+// Given  ACCUMULATE, BATCHED, COLUMNS, LANES, ROWS, ROW_RUNS, RUN_QUADS, SINGLES, VECTORS
 // Needs  the bindings output, x
 
 {% include "lib/params.wgsl" %}
@@ -38,7 +38,8 @@ fn ends_segment(quad: u32) -> bool {
 fn read_x(work: Work, v: u32, run: u32, quad: u32) -> vec4<f32> {
     let vector = min(work.first_vector + v, params.vectors - 1u);
     let first = (params.x_skip / 4u + vector * COLUMNS) / select(4u, 1u, SINGLES);
-    return vec4<f32>(x[first + quad_in_row(min(run, ROW_RUNS - 1u), quad / RUN_QUADS, quad % RUN_QUADS)]);
+    let in_row = select(min(run, ROW_RUNS - 1u), run, ROW_RUNS % LANES == 0u);
+    return vec4<f32>(x[first + quad_in_row(in_row, quad / RUN_QUADS, quad % RUN_QUADS)]);
 }
 
 // Stores the product of the workgroup's row number `row` and its vector `v`, if there are such.

@@ -95,7 +95,8 @@ fn complete(
         candidates.extend(configs.into_iter().map(Config::Matrix));
     }
     if kernel != Some(Kernel::Matrix) {
-        candidates.extend(vec::candidates(capabilities, desc, knobs).into_iter().map(Config::Vec));
+        candidates
+            .extend(vec::candidates(capabilities, desc, keys, knobs).into_iter().map(Config::Vec));
     }
     let wanted = knobs.mergers.or(knobs.config().map(|config| config.mergers));
     let with_mergers = |config: Config| {

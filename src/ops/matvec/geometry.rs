@@ -1,53 +1,40 @@
-//! What follows from a configuration: its workgroup memory and its limits.
+//! What both kernels have in common: how a configuration cuts the matrix, and `wgsl/lib/product.wgsl`.
 
 use std::ops::Deref;
 
 use super::{MatvecConfig, MatvecDesc};
 use crate::error::{ensure, ensure_range, ensure_within};
 use crate::ops::runs::Run;
-use crate::shader::{Lookup, WorkgroupMemory};
+use crate::shader::{Shader, wgsl_struct};
 use crate::{Capabilities, Format, Result};
 
-#[derive(Clone, Copy, Debug)]
-pub(crate) struct Geometry {
-    pub(super) config: MatvecConfig,
-    pub(super) lookup: Lookup,
-    /// Which elements of a row make up a run.
-    pub(super) shape: Run,
-    pub(super) row_bytes: u32,
+/// The most vectors that a workgroup multiplies by default.
+const MAX_BATCH: u32 = 4;
+/// The fewest lanes of a team that takes several steps, by default.
+pub(super) const MIN_LANES: u32 = 16;
+
+wgsl_struct! {
+    /// A dispatch sees some rows of the matrix and some of the vectors. A `skip` is the bytes from the
+    /// start of a binding to the first of them.
+    pub(super) struct Params {
+        pub rows: u32,
+        pub vectors: u32,
+        /// Workgroups that take the same rows: as many as it takes to cover the vectors.
+        pub batches: u32,
+        pub weights_skip: u32,
+        pub x_skip: u32,
+        pub output_skip: u32,
+        /// Elements from one output vector to the next.
+        pub output_stride: u32,
+    }
 }
 
-impl MatvecConfig {
-    /// Requires it to be consistent, and to fit the device. `desc` has been checked.
-    pub(crate) fn check(&self, capabilities: &Capabilities, desc: &MatvecDesc) -> Result<()> {
-        let Self { integer_dots, batch, run, threads, lanes, unroll, rounds, fetch_groups } = *self;
-        let format = desc.format;
-        ensure_range("integer_dots", integer_dots, 0..=format.is_quantized().into())?;
-        ensure_range("batch", batch, 1..=desc.vectors.into())?;
-        let runs = if format.is_quantized() { 8..=64 } else { 1..=32 };
-        ensure_range("run", run, runs)?;
-        ensure(
-            run.is_power_of_two() && run != 2,
-            "run",
-            run,
-            "must be 1, or a power of two from 4",
-        )?;
-        ensure(desc.columns.is_multiple_of(run), "run", run, "must divide the columns")?;
-        ensure(threads.is_power_of_two(), "threads", threads, "must be a power of two")?;
-        ensure_within("a workgroup's thread count", threads, capabilities.max_threads())?;
-        ensure_range("lanes", lanes, 1..=threads.into())?;
-        ensure(lanes.is_power_of_two(), "lanes", lanes, "must be a power of two")?;
-        let whole = (lanes * run).is_multiple_of(format.block_len());
-        ensure(whole, "lanes", lanes, "their runs must add up to whole blocks")?;
-        ensure_range("unroll", unroll, 1..=8)?;
-        ensure_range("rounds", rounds, 1..=256)?;
-        ensure_range("fetch_groups", fetch_groups, 0..=threads.min(2).into())?;
-        let possible = fetch_groups > 0 || integer_dots == 0;
-        ensure(possible, "fetch_groups", fetch_groups, "integer dots need staged weights")?;
-        let bytes = Geometry::new(capabilities, desc, *self).memory().bytes();
-        let limit = capabilities.limits.max_compute_workgroup_storage_size;
-        ensure_within("workgroup memory, in bytes,", bytes, limit)
-    }
+#[derive(Clone, Copy, Debug)]
+pub(super) struct Geometry {
+    pub config: MatvecConfig,
+    /// Which elements of a row make up a run.
+    pub shape: Run,
+    pub row_bytes: u32,
 }
 
 impl Deref for Geometry {
@@ -59,99 +46,71 @@ impl Deref for Geometry {
 }
 
 impl Geometry {
-    pub fn new(capabilities: &Capabilities, desc: &MatvecDesc, config: MatvecConfig) -> Self {
+    pub fn new(desc: &MatvecDesc, config: MatvecConfig) -> Self {
         let format = desc.format;
-        // A shuffle needs a whole subgroup's lanes.
-        let together = if config.integer_dots == 1 { capabilities.subgroup_width } else { 1 };
-        Self {
-            config,
-            lookup: Lookup::among(together.min(config.threads), format),
-            shape: shape(format, config.run),
-            row_bytes: desc.columns / format.block_len() * format.block_bytes(),
-        }
+        let row_bytes = desc.columns / format.block_len() * format.block_bytes();
+        Self { config, shape: shape(format, config.run), row_bytes }
     }
 
-    /// Whether weights pass through workgroup memory.
-    pub(super) fn is_staged(&self) -> bool {
-        self.fetch_groups > 0
-    }
-
-    pub(super) fn teams(&self) -> u32 {
+    pub fn teams(&self) -> u32 {
         self.threads / self.lanes
     }
 
     /// Rows that a workgroup multiplies.
-    pub(super) fn rows(&self) -> u32 {
-        self.teams() * self.unroll * if self.is_staged() { self.rounds } else { 1 }
+    pub fn rows(&self) -> u32 {
+        self.teams() * self.unroll * self.rounds
     }
 
-    /// Lanes whose sums become one after each round.
-    pub(super) fn fold(&self) -> u32 {
-        self.lanes.min(16)
-    }
-
-    /// The registers that four elements of a vector take.
-    pub(super) fn quad_words(&self) -> u32 {
-        if self.integer_dots == 1 { 3 } else { 4 }
-    }
-
-    /// The bytes of a row that a team covers in one step.
-    pub(super) fn step_bytes(&self) -> u32 {
-        let format = self.shape.format;
-        (self.lanes * self.run).div_ceil(format.block_len()) * format.block_bytes()
-    }
-
-    /// Whether every step of every row starts on a line of 16 bytes.
-    pub(super) fn whole_lines(&self) -> bool {
-        (self.row_bytes | self.step_bytes()).is_multiple_of(16)
-    }
-
-    /// The lines that hold a step of a row.
-    pub(super) fn row_lines(&self) -> u32 {
-        self.step_bytes().div_ceil(16) + u32::from(!self.whole_lines())
-    }
-
-    pub(super) fn round_lines(&self) -> u32 {
-        self.teams() * self.unroll * self.row_lines()
-    }
-
-    /// The lines that hold a run of a vector: an odd number, so that lanes read from different banks.
-    pub(super) fn run_lines(&self) -> u32 {
-        (self.run.div_ceil(4) * self.quad_words()).div_ceil(4) | 1
-    }
-
-    /// Room for a step of a vector, or for a round of weights and what a decoder loads past its end.
-    fn stage_lines(&self) -> u32 {
-        (self.lanes * self.run_lines()).max(self.round_lines() + 2)
-    }
-
-    /// Floats from the sums of one fold to those of the next.
-    pub(super) fn fold_pitch(&self) -> u32 {
-        self.fold() + self.fold() / 4
-    }
-
-    pub(super) fn memory(&self) -> WorkgroupMemory {
-        let folds = self.batch * self.unroll * self.threads / self.fold();
-        let memory = match self.is_staged() {
-            true => WorkgroupMemory::default().array("w_data", 4, 4 * self.stage_lines()),
-            false => return WorkgroupMemory::default().array("quads", 16, (self.batch * self.run.div_ceil(4) * (self.lanes * self.rounds + 1)).max((self.batch * self.unroll).div_ceil(4) * self.threads)).codebook(self.shape.format, self.lookup),
-        };
-        memory
-            .array("posted", 4, folds * self.fold_pitch())
-            .array("totals", 4, folds * self.rounds)
-            .array("peaks", 4, self.threads)
-            .codebook(self.shape.format, self.lookup)
+    /// The quads in a run. A single element counts as one.
+    pub fn quads(&self) -> u32 {
+        self.run.div_ceil(4)
     }
 
     /// What the kernel takes the address of every row of weights to be a multiple of.
-    pub(super) fn weights_alignment(&self) -> u32 {
+    pub fn weights_alignment(&self) -> u32 {
         1 << self.row_bytes.trailing_zeros().min(4)
     }
 
     /// The bytes that the kernel loads from a vector at once.
-    pub(super) fn x_alignment(&self) -> u32 {
+    pub fn x_alignment(&self) -> u32 {
         4 * self.run.min(4)
     }
+
+    /// Gives `shader` the values that both kernels take.
+    pub fn add_values<'a>(&self, shader: &'a mut Shader, desc: &MatvecDesc) -> &'a mut Shader {
+        shader
+            .params::<Params>(&[])
+            .constant("THREADS", self.threads)
+            .constant("LANES", self.lanes)
+            .constant("UNROLL", self.unroll)
+            .constant("ROWS", self.rows())
+            .constant("VECTORS", self.batch)
+            .constant("BATCHED", self.batch < desc.vectors)
+            .constant("ACCUMULATE", desc.accumulate)
+            .constant("COLUMNS", desc.columns)
+            .constant("ROW_RUNS", desc.columns / self.run)
+            .constant("ROW_BYTES", self.row_bytes)
+            .constant("QUADS", self.quads())
+            .constant("SINGLES", self.shape.quads == 0)
+    }
+}
+
+/// Requires the knobs that both kernels have to be consistent, and to fit the device.
+pub(super) fn check(
+    capabilities: &Capabilities,
+    desc: &MatvecDesc,
+    config: &MatvecConfig,
+) -> Result<()> {
+    let MatvecConfig { batch, run, threads, lanes, unroll, .. } = *config;
+    ensure_range("batch", batch, 1..=desc.vectors.into())?;
+    ensure_range("run", run, if desc.format.is_quantized() { 8..=64 } else { 1..=32 })?;
+    ensure(run.is_power_of_two() && run != 2, "run", run, "must be 1, or a power of two from 4")?;
+    ensure(desc.columns.is_multiple_of(run), "run", run, "must divide the columns")?;
+    ensure(threads.is_power_of_two(), "threads", threads, "must be a power of two")?;
+    ensure_within("a workgroup's thread count", threads, capabilities.max_threads())?;
+    ensure_range("lanes", lanes, 1..=threads.into())?;
+    ensure(lanes.is_power_of_two(), "lanes", lanes, "must be a power of two")?;
+    ensure_range("unroll", unroll, 1..=8)
 }
 
 /// The run of `len` elements that uses the most of each word it loads.
@@ -167,4 +126,25 @@ fn shape(format: Format, len: u32) -> Run {
     };
     let groups = (len / 32).max(interleaved.min(len / 8));
     Run { format, groups, quads: len / 4 / groups }
+}
+
+/// How many workgroups share out the vectors by default, and how many vectors each takes.
+pub(super) fn batches(desc: &MatvecDesc) -> (u32, u32) {
+    let batches = desc.vectors.div_ceil(MAX_BATCH);
+    (batches, desc.vectors.div_ceil(batches))
+}
+
+/// The longest run, of up to `most` elements, that divides a row.
+pub(super) fn longest_run(desc: &MatvecDesc, most: u32) -> u32 {
+    let len = 1 << most.ilog2().min(desc.columns.trailing_zeros());
+    if len < 4 { 1 } else { len }
+}
+
+/// The widest team, of up to `most` lanes, that leaves few of them idle in a row of `runs`.
+pub(super) fn widest_team(runs: u32, most: u32) -> u32 {
+    let mut lanes = runs.next_power_of_two().min(most);
+    while lanes > MIN_LANES && runs.next_multiple_of(lanes) - runs > runs / 6 {
+        lanes /= 2;
+    }
+    lanes
 }

@@ -2,18 +2,18 @@
 
 mod config;
 mod desc;
+mod floats;
 mod geometry;
+mod integers;
 mod knobs;
 mod plan;
 mod planner;
 mod profile;
 mod rules;
-mod shader;
 mod shape;
 
 pub use config::MatvecConfig;
 pub use desc::MatvecDesc;
-pub(crate) use geometry::Geometry;
 pub use knobs::MatvecKnobs;
 pub use plan::{BoundMatvec, Matvec, MatvecBuffers};
 pub use planner::MatvecOptions;

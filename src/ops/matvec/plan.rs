@@ -2,10 +2,9 @@
 
 use super::config::MatvecConfig;
 use super::desc::{MAX_VECTORS, MatvecDesc};
-use super::geometry::Geometry;
+use super::geometry::{Geometry, Params};
 use super::knobs::MatvecKnobs;
 use super::planner::{self, MatvecOptions};
-use super::shader::Params;
 use crate::error::ensure_length;
 use crate::gpu::{Kernel, Window, begin_pass};
 use crate::ops::choice::Choice;
@@ -57,8 +56,8 @@ impl Matvec {
     pub fn plan_with(context: &Context, desc: MatvecDesc, options: &MatvecOptions) -> Result<Self> {
         let choice = planner::choose(context.capabilities(), &desc, &options.knobs)?;
         let row_bytes = row_bytes(desc.format, desc.columns)?;
-        let geometry = Geometry::new(context.capabilities(), &desc, choice.config);
-        let kernel = context.compile(&geometry.shader(context.capabilities(), &desc))?;
+        let geometry = Geometry::new(&desc, choice.config);
+        let kernel = context.compile(&choice.config.shader(context.capabilities(), &desc))?;
         let lattice = upload_lattice(context, desc.format)?;
         Ok(Self { context: context.clone(), desc, choice, row_bytes, geometry, kernel, lattice })
     }
@@ -134,7 +133,10 @@ impl Matvec {
                     .context
                     .bind(&self.kernel)
                     .params(&params)
-                    .storage("weights", &weights)
+                    .storage(
+                        if geometry.integer_dots == 1 { "weights" } else { "w_data" },
+                        &weights,
+                    )
                     .storage("w_lattice", &self.lattice)
                     .storage("x", &x)
                     .storage("output", &output)

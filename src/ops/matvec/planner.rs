@@ -2,7 +2,6 @@
 
 use super::config::MatvecConfig;
 use super::desc::{MAX_VECTORS, MatvecDesc};
-use super::geometry::Geometry;
 use super::knobs::MatvecKnobs;
 use super::rules::default_config;
 use super::shape::MatvecShape;
@@ -30,11 +29,14 @@ pub(super) fn choose(
     let tuned =
         || capabilities.profile.as_ref()?.usable(capabilities, &MatvecShape::from(desc), 0, fit);
     let (config, origin) = if *knobs != MatvecKnobs::default() {
-        (fit(complete(knobs, default_config(capabilities, desc)))?, Origin::Override)
+        (
+            fit(complete(knobs, default_config(capabilities, desc, knobs.integer_dots)))?,
+            Origin::Override,
+        )
     } else if let Some(config) = tuned() {
         (config, Origin::Profile)
     } else {
-        (fit(default_config(capabilities, desc))?, Origin::Default)
+        (fit(default_config(capabilities, desc, None))?, Origin::Default)
     };
     Ok(Choice { config, origin, fell_back: false })
 }
@@ -47,7 +49,7 @@ pub(super) fn shader(
 ) -> Result<Shader> {
     check(desc)?;
     config.check(capabilities, desc)?;
-    Ok(Geometry::new(capabilities, desc, *config).shader(capabilities, desc))
+    Ok(config.shader(capabilities, desc))
 }
 
 fn check(desc: &MatvecDesc) -> Result<()> {

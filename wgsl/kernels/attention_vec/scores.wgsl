@@ -74,6 +74,7 @@ fn add_slice(rows: vec4<u32>, slice: u32, sums: ptr<function, Scores>) {
 fn score_keys(work: Work, tile: Tile, key: u32, rank: u32) {
     let rows = k_four_rows(work, tile, key);
     var sums: Scores;
+    // A compiler keeps even a loop of one round, and with it a second set of scores.
     {% if K_ROUNDS == 1 %}
     const round = 0u;
     {% else %}

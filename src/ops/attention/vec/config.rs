@@ -12,7 +12,8 @@ pub struct VecConfig {
     pub tiling: Tiling,
     /// Keys that 32 lanes score at once: ggml's NE. A power of two up to 32.
     pub ne: u32,
-    /// Keys whose values 32 lanes sum at once. A power of two up to 32.
+    /// Keys whose values 32 lanes sum at once. A power of two up to 32. With 1, more than 32 lanes
+    /// share a key if that many would have too few registers for their sums.
     pub value_ne: u32,
 }
 

@@ -1,9 +1,9 @@
 //! What follows from a configuration of the vec kernel: its workgroup memory, its limits and its shader.
 
+use super::budget::Budget;
 use super::config::VecConfig;
 use crate::ops::attention::tiling::halving;
 use crate::ops::attention::{fused_merge, shader};
-use crate::shader::templates::lab;
 use crate::problem::Layout;
 use crate::shader::{Lookup, Shader, Slices, Source, WorkgroupMemory, can_defer_scale};
 use crate::{AttentionDesc, Capabilities, Format, Result, Tier};
@@ -28,17 +28,24 @@ impl Geometry {
         let VecConfig { tiling, ne, value_ne } = *config;
         let (k_lanes, rows) = (32 / ne, tiling.rows());
         // Values need no subgroup, so their widest team grows until its lanes have room for their sums.
-        let widest = fewest_value_lanes(capabilities, desc, rows).clamp(32, tiling.threads);
+        let widest = Budget::new(&capabilities.hardware)
+            .fewest_lanes(rows * desc.dv)
+            .clamp(32, tiling.threads);
         let v_lanes = if value_ne == 1 { widest } else { 32 / value_ne };
-        let (k, v) = (slices(desc.k_format, desc.dk, k_lanes), slices(desc.value_format(), desc.dv, v_lanes));
+        let (k, v) = (
+            slices(desc.k_format, desc.dk, k_lanes),
+            slices(desc.value_format(), desc.dv, v_lanes),
+        );
         let shuffled = if k_lanes >= 4 { k_lanes.min(capabilities.subgroup_width) } else { 1 };
-        let shuffled = if k_lanes == 8 && lab::knob("QUADS", 1) == 1 { shuffled.min(4) } else { shuffled };
+        // Reading a second share costs less than a shuffle between quads of lanes.
+        let shuffled = if k_lanes == 8 { shuffled.min(4) } else { shuffled };
         // What deferring saves on a slice of four keys, against what it costs each row.
         let pays = |slices: Slices, cost: u32| {
             can_defer_scale(capabilities, slices.format) && rows * cost < 16 * slices.quads
         };
+        // Over several rounds, deferring takes a second set of scores.
         let one_round = desc.dk <= 4 * k.quads * k_lanes;
-        let defers = [pays(k, 10) && (one_round || rows <= 4) && lab::knob("DK", 1) == 1, pays(v, 8 + 4 * v.quads) && lab::knob("DV", 1) == 1];
+        let defers = [pays(k, 10) && (one_round || rows <= 4), pays(v, 8 + 4 * v.quads)];
         let (score_shares, share_pitch) = (k_lanes / shuffled, rows * tiling.tile + 8);
         let memory = |floats| {
             shader::memory(&tiling)
@@ -57,7 +64,9 @@ impl Geometry {
             .max(if roomy { wanted } else { 4 * tiling.threads })
             .max(fused_merge::floats(&tiling));
         Self {
-k, v, defers,
+            k,
+            v,
+            defers,
             k_lanes,
             v_lanes,
             score_shares,
@@ -95,7 +104,8 @@ impl VecConfig {
             // Where in a block a lane reads is not constant, which rules out wide loads.
             let widest = if slices.format.is_quantized() { 4 } else { 16 };
             let alignment = 1 << (rows | slices.bytes() | widest).trailing_zeros();
-            let mut operand = slices.operand(prefix, Source::rows(rows, true), alignment, Lookup::Floats);
+            let mut operand =
+                slices.operand(prefix, Source::rows(rows, true), alignment, Lookup::Floats);
             operand.constant("DEFERS_SCALE", defers);
             operand
         };
@@ -119,16 +129,6 @@ impl VecConfig {
             .constant("SHARE_PITCH", share_pitch);
         kernel
     }
-}
-
-/// The register budget: the most output elements that a thread sums, over all its rows.
-pub(super) fn most_sums(capabilities: &Capabilities) -> u32 {
-    lab::knob("SUMS", if capabilities.hardware.thread_registers > 128 { 64 } else { 32 })
-}
-
-/// The narrowest team that sums the values of `rows` rows within that budget.
-pub(super) fn fewest_value_lanes(capabilities: &Capabilities, desc: &AttentionDesc, rows: u32) -> u32 {
-    (desc.dv * rows).div_ceil(most_sums(capabilities)).next_power_of_two()
 }
 
 /// Whether values can be so large that their weighted sum overflows an f32.

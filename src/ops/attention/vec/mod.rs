@@ -1,5 +1,6 @@
 //! The vec kernel, `wgsl/kernels/attention_vec.wgsl`.
 
+mod budget;
 mod config;
 mod geometry;
 mod rules;

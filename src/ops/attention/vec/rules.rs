@@ -1,25 +1,28 @@
 //! The vec kernel's default configurations.
 
+use super::budget::{self, Budget};
 use super::config::VecConfig;
-use super::geometry::{Geometry, fewest_value_lanes, whole_slice};
+use super::geometry::{Geometry, whole_slice};
 use crate::ops::attention::knobs::Knobs;
 use crate::ops::attention::shader;
-use crate::ops::attention::tiling::{Tiling, even_share, fill, halving};
+use crate::ops::attention::tiling::{Tiling, VERY_LONG_CACHE, even_share, fill, halving};
 use crate::{AttentionDesc, Capabilities, Format};
-
-/// The most rows that share a load, unless the knobs ask for more.
-const MAX_ROWS: u32 = 8;
 
 /// Configurations that agree with `knobs`, best first, each smaller in some way than the one before.
 pub(in crate::ops::attention) fn candidates(
     capabilities: &Capabilities,
     desc: &AttentionDesc,
+    keys: u32,
     knobs: &Knobs,
 ) -> Vec<VecConfig> {
+    let budget = Budget::new(&capabilities.hardware);
     let sums_a_row = |ne: u32| desc.dv.div_ceil(32 / ne).next_multiple_of(4);
-    let most_rows = (64 / sums_a_row(knobs.value_ne.unwrap_or(1))).clamp(1, MAX_ROWS);
-    let most_rows = crate::shader::templates::lab::knob("ROWS", MAX_ROWS).min(most_rows);
-    let most_heads = even_share(desc.group(), most_rows / knobs.q.unwrap_or(1));
+    let fit = |ne: u32, sums: u32| (sums / sums_a_row(ne)).clamp(1, budget.rows);
+    // The widest team for values may be two of 32 lanes and more, so even wide heads share four rows.
+    let most_rows = knobs.value_ne.map_or(fit(1, budget.sums).max(4), |ne| fit(ne, budget.sums));
+    // A V that is a view of K is long, and all heads read it. Two share it, whatever Q is.
+    let fewest_heads = if desc.v_format.is_none() && knobs.value_ne.is_none() { 2 } else { 1 };
+    let most_heads = even_share(desc.group(), (most_rows / knobs.q.unwrap_or(1)).max(fewest_heads));
     let most_q = even_share(desc.queries, most_rows / knobs.heads.unwrap_or(most_heads));
 
     let by_q = halving(knobs.q, most_q, 1).map(|q| (q, knobs.heads.unwrap_or(most_heads)));
@@ -30,18 +33,21 @@ pub(in crate::ops::attention) fn candidates(
     let mut candidates = Vec::new();
     for threads in halving(knobs.threads, 128, 32) {
         for (q, heads) in by_q.clone().chain(by_heads.clone()) {
-            let fewest_lanes = fewest_value_lanes(capabilities, desc, q * heads);
+            let fewest_lanes = budget.fewest_lanes(q * heads * desc.dv);
             let value_lanes =
                 fewest_lanes.max(widest_team(desc.value_format(), desc.dv)).clamp(4, 32);
             let value_ne = knobs.value_ne.unwrap_or(32 / value_lanes);
-            // The threads that a multiprocessor's registers allow.
-            let by_registers = match (q * heads * sums_a_row(value_ne)).min(super::geometry::most_sums(capabilities)) {
-                ..=32 => 512,
-                _ => 384,
-            } / threads;
+            let sums = (q * heads * sums_a_row(value_ne)).min(budget.sums);
+            let by_registers = budget::resident(&capabilities.hardware, sums) / threads;
             // The keys that give every team four to take.
             let busy = |ne: u32| (threads * ne / 8).clamp(8, 256);
-            for tile in halving(knobs.tile, busy(ne.max(value_ne)).max(threads), busy(ne)) {
+            // One or two rows give a tile little to do between its barriers.
+            let least = if q * heads <= 2 && keys >= VERY_LONG_CACHE {
+                (2 * threads).min(256)
+            } else {
+                threads
+            };
+            for tile in halving(knobs.tile, busy(ne.max(value_ne)).max(least), busy(ne)) {
                 let mut config =
                     VecConfig { tiling: Tiling::unsplit(q, heads, threads, tile), ne, value_ne };
                 let memory = Geometry::new(capabilities, desc, &config).memory;
