@@ -1,6 +1,5 @@
 //! The device: opening and probing it, running kernels on it, and getting bytes there and back.
 
-pub(crate) mod arrival;
 mod bind;
 mod compile;
 mod context;
@@ -20,6 +19,7 @@ mod region;
 pub(crate) mod spirv;
 #[cfg(test)]
 pub(crate) mod strays;
+mod submits;
 mod transfer;
 #[cfg(any(windows, target_os = "linux", target_os = "android", target_os = "freebsd"))]
 mod vulkan;
@@ -33,4 +33,5 @@ pub(crate) use errors::lost;
 pub(crate) use kernel::Kernel;
 pub(crate) use probe::probes;
 pub(crate) use region::Window;
+pub(crate) use submits::Submits;
 pub(crate) use transfer::receipt_shader;

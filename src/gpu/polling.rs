@@ -14,7 +14,6 @@ use std::time::{Duration, Instant};
 
 use futures_channel::oneshot::Receiver;
 
-use super::arrival::note_poll;
 use super::{Context, lost};
 use crate::Result;
 
@@ -62,7 +61,6 @@ impl Context {
                 let (sender, receiver) = futures_channel::oneshot::channel();
                 let device = self.device().clone();
                 let _ = thread::Builder::new().name("wgquant wait".to_owned()).spawn(move || {
-                    note_poll();
                     let _ = device.poll(wgpu::PollType::wait_indefinitely());
                     drop(device);
                     sender.send(())
@@ -78,7 +76,6 @@ impl Context {
     fn is_idle(&self) -> Result<bool> {
         // Vulkan promises that a wait ends on a lost device, but not that a mere query shows it.
         let look = wgpu::PollType::Wait { submission_index: None, timeout: Some(Duration::ZERO) };
-        note_poll();
         match catch_unwind(AssertUnwindSafe(|| self.device().poll(look))) {
             Ok(Ok(_)) => Ok(true),
             Ok(Err(wgpu::PollError::Timeout)) => Ok(false),

@@ -4,8 +4,8 @@
 // copies a line of 16 bytes. An octet is 8 rows, which are a whole number of lines in every format.
 //
 // Given  THREADS in a workgroup, and RESTORE, if the copy goes from the spare to the cache
-//        page() and tag(), recorded: the page, and the low bits of the step's number, up to MAX_TAG
-// From   src/ops/cache/copy.rs, and src/ops/cache/tables.rs for MAX_TAG
+//        page() and tag(), recorded: the page, and the low bits of the step's number
+// From   src/ops/cache/copy.rs
 
 // The cache's bookkeeping.
 @group(0) @binding(0) var<storage> tables: array<u32>;
@@ -16,7 +16,7 @@
 {% include "lib/params.wgsl" %}
 // workgroup_index.
 {% include "lib/grid.wgsl" %}
-// CLOCK.
+// CURRENT.
 {% include "lib/cache/header.wgsl" %}
 
 @compute @workgroup_size(THREADS)
@@ -30,7 +30,7 @@ fn main(
     let pool_page = spare_octet / params.page_octets * params.pages + page();
     let octet = pool_page * params.page_octets + spare_octet % params.page_octets - params.first_octet;
     // The pages are this step's only until a step that was recorded later begins.
-    let in_time = (tables[CLOCK] & MAX_TAG) == tag();
+    let in_time = tables[CURRENT] == tag();
     if !in_time || line >= arrayLength(&spare) || octet >= params.octets {
         return;
     }

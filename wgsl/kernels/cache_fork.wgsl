@@ -11,7 +11,7 @@
 {% include "lib/params.wgsl" %}
 // workgroup_index.
 {% include "lib/grid.wgsl" %}
-// EDITS, CLOSED, set_page.
+// EDITS, CLOSED.
 {% include "lib/cache/tables.wgsl" %}
 
 @compute @workgroup_size(THREADS)
@@ -22,6 +22,6 @@ fn main(
 ) {
     let index = workgroup_index(id, grid) * THREADS + thread;
     if tables[EDITS] != CLOSED && source() % params.pages_per_sequence + index < params.pages_per_sequence {
-        set_page(destination() + index, tables[params.pages + source() + index]);
+        tables[params.pages + destination() + index] = tables[params.pages + source() + index];
     }
 }

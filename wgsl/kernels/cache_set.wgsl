@@ -6,19 +6,12 @@
 // The cache's bookkeeping: a header, each new token's place, each sequence's fields, and the page tables.
 @group(0) @binding(0) var<storage, read_write> tables: array<u32>;
 
-// params, and any numbers recorded with a dispatch: immediates, or else bindings from 16 on.
-{% include "lib/params.wgsl" %}
-// EDITS, CLOSED, set_page.
+// EDITS, CLOSED.
 {% include "lib/cache/tables.wgsl" %}
 
 @compute @workgroup_size(1)
 fn main() {
-    if tables[EDITS] == CLOSED {
-        return;
-    }
-    if word() < params.pages {
+    if tables[EDITS] != CLOSED {
         tables[word()] = value();
-    } else {
-        set_page(word() - params.pages, value());
     }
 }

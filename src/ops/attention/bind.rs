@@ -49,10 +49,32 @@ impl AttentionBuffers {
     }
 }
 
+/// How a KV cache stops attention that would read what its step has not stored. `refusal` in
+/// `wgsl/lib/attention/work.wgsl` has the rule.
+pub(crate) struct Gate {
+    /// The cache's tables from their first word, with the lengths after `skip`.
+    pub tables: Window,
+    /// The word that has the tag of the layer's last append.
+    pub word: u32,
+}
+
 impl Attention {
     /// Checks `buffers` against the descriptor, and binds them for every key count.
     pub fn bind(&self, buffers: &AttentionBuffers) -> Result<BoundAttention> {
-        let binder = Binder::new(self, buffers)?;
+        self.bind_with(&Binder::new(self, buffers)?)
+    }
+
+    /// [`Attention::bind`] for a descriptor with lengths, and for [`BoundAttention::record_gated`].
+    pub(crate) fn bind_gated(
+        &self,
+        buffers: &AttentionBuffers,
+        gate: &Gate,
+    ) -> Result<BoundAttention> {
+        let lengths = Some(gate.tables.clone());
+        self.bind_with(&Binder { lengths, gate: gate.word, ..Binder::new(self, buffers)? })
+    }
+
+    fn bind_with(&self, binder: &Binder<'_>) -> Result<BoundAttention> {
         let capabilities = self.context.capabilities();
         let desc = &self.desc;
         let whole = [0..desc.queries, 0..desc.heads, 0..desc.sequences, 0..self.layout.k.counts[0]];
@@ -85,6 +107,7 @@ struct Binder<'a> {
     sinks: Option<Window>,
     lengths: Option<Window>,
     pages: Option<Window>,
+    gate: u32,
 }
 
 impl<'a> Binder<'a> {
@@ -137,6 +160,7 @@ impl<'a> Binder<'a> {
             sinks: table("sinks", sinks, u64::from(desc.sinks) * u64::from(desc.heads))?,
             lengths: table("lengths", lengths, u64::from(desc.lengths) * sequences)?,
             pages: table("the page table", pages, desc.table_entries())?,
+            gate: 0,
         })
     }
 
@@ -229,6 +253,7 @@ impl<'a> Binder<'a> {
             sinks_base: base(&self.sinks),
             lengths_base: base(&self.lengths),
             pages_base: base(&self.pages),
+            gate: self.gate,
             ..params
         };
         self.plan

@@ -24,6 +24,7 @@ mod tiling;
 mod vec;
 
 pub use bind::AttentionBuffers;
+pub(crate) use bind::Gate;
 pub use config::Config;
 pub(crate) use knobs::Knob;
 pub use knobs::{Kernel, Knobs};

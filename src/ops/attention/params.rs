@@ -71,6 +71,9 @@ wgsl_struct! {
         pub pages_base: u32,
         pub lengths_base: u32,
         pub sinks_base: u32,
+        /// The word of a KV cache's [`Gate`](super::Gate) or 0, and the most keys behind one.
+        pub gate: u32,
+        pub gated_keys: u32,
         /// Partial results lie `partial_rows` apart, those of each piece of the cache after the last's.
         pub piece: u32,
         pub partial_rows: u32,
@@ -111,6 +114,7 @@ impl Params {
             },
             page_len: desc.paging.map_or(1, |paging| paging.page_len),
             pages_per_sequence: desc.table_len(),
+            gated_keys: desc.keys,
             scale: desc.dot_scale(),
             softcap: desc.softcap,
             max_bias: desc.max_bias,

@@ -54,6 +54,16 @@ impl BoundAttention {
         self.visit(keys, |dispatch, number, grid| dispatch.record(pass, [number], grid))
     }
 
+    /// [`BoundAttention::record`] behind a [`Gate`](super::Gate), which opens for the step with `tag`.
+    pub(crate) fn record_gated(
+        &self,
+        pass: &mut wgpu::ComputePass<'_>,
+        keys: u32,
+        tag: u32,
+    ) -> Result<()> {
+        self.visit_with(keys, tag, |dispatch, number, grid| dispatch.record(pass, [number], grid))
+    }
+
     /// [`BoundAttention::record`] in a pass of its own.
     pub fn encode(&self, encoder: &mut wgpu::CommandEncoder, keys: u32) -> Result<()> {
         self.record(&mut begin_pass(encoder), keys)
@@ -63,6 +73,16 @@ impl BoundAttention {
     pub(crate) fn visit(
         &self,
         keys: u32,
+        each: impl FnMut(&Dispatch, u32, [u32; 3]),
+    ) -> Result<()> {
+        self.visit_with(keys, keys, each)
+    }
+
+    /// The attention kernel's recorded number is `number`.
+    fn visit_with(
+        &self,
+        keys: u32,
+        number: u32,
         mut each: impl FnMut(&Dispatch, u32, [u32; 3]),
     ) -> Result<()> {
         ensure_range("the key count", keys, 0..=self.desc.keys.into())?;
@@ -82,10 +102,10 @@ impl BoundAttention {
             if let Some(whole) =
                 job.whole.as_ref().filter(|_| alone || (pieces == 1 && splits == 1))
             {
-                each(whole, keys, [x, splits, z]);
+                each(whole, number, [x, splits, z]);
             } else if let Some(splitting) = &job.splitting {
                 for piece in &splitting.pieces[..pieces] {
-                    each(piece, keys, [x, splits, z]);
+                    each(piece, number, [x, splits, z]);
                 }
                 each(&splitting.merge.dispatch, splits * pieces as u32, splitting.merge.grid);
             }

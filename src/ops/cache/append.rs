@@ -28,6 +28,8 @@ wgsl_struct! {
         destination_first: u32,
         destination_rows: u32,
         destination_skip: u32,
+        /// The layer's number.
+        layer: u32,
     }
 }
 
@@ -64,6 +66,7 @@ impl Append {
         pieces: &[store::Piece],
         sources: &[(&'static str, &Region)],
         places: &Window,
+        layer: u32,
     ) -> Result<Self> {
         let capabilities = context.capabilities();
         let kernel = context.compile(&shader(capabilities, store.format, store.operands))?;
@@ -92,6 +95,7 @@ impl Append {
                     destination_first: to.octets.start * OCTET,
                     destination_rows: to.octets.len() as u32 * OCTET,
                     destination_skip: to.window.skip,
+                    layer,
                 };
                 let dispatch = context
                     .bind(&kernel)

@@ -66,8 +66,6 @@ impl KvCacheDesc {
     }
 
     /// The attention call that a step of `tokens` makes in each layer, with the cache's strides.
-    ///
-    /// If it is paged, it has one page more than the pool, which no sequence holds.
     pub fn attention(&self, tokens: u32) -> AttentionDesc {
         let strides = |format: Format, len: u32| {
             let row_bytes = format.bytes_for(len.into()).ok()?;
@@ -84,7 +82,7 @@ impl KvCacheDesc {
             sinks: self.sinks,
             // A lone sequence's length is the key count that is recorded.
             lengths: self.sequences > 1,
-            paging: self.stored_pages(),
+            paging: self.paging,
             log_sum_exp: self.log_sum_exp,
             q_strides: Some(Strides::token_major(4 * u64::from(self.dk), tokens, self.heads)),
             k_strides: strides(self.k_format, self.dk),
@@ -98,7 +96,7 @@ impl KvCacheDesc {
         ensure_range("capacity", self.capacity, 1..=crate::shader::MAX_RECORDED.into())?;
         for &tokens in &self.step_sizes {
             ensure_range("a step's size", tokens, 1..=self.capacity.into())?;
-            AttentionDesc { paging: self.paging, ..self.attention(tokens) }.validate()?;
+            self.attention(tokens).validate()?;
         }
         let product =
             |factors: [u32; 3]| factors.map(u64::from).into_iter().fold(1, u64::saturating_mul);
@@ -117,14 +115,9 @@ impl KvCacheDesc {
         self.step_sizes.iter().copied().max().unwrap_or(1)
     }
 
-    /// The pool, and one more page for the rows of NaN that a step attends to if the GPU refuses it.
-    pub(super) fn stored_pages(&self) -> Option<Paging> {
-        self.paging.map(|paging| Paging { pages: paging.pages.saturating_add(1), ..paging })
-    }
-
     /// The rows of one KV head: whole octets.
     pub(super) fn slots(&self) -> u32 {
-        match self.stored_pages() {
+        match self.paging {
             Some(paging) => paging.pages.saturating_mul(paging.page_len),
             None => self.capacity.div_ceil(OCTET).saturating_mul(OCTET),
         }

@@ -1,27 +1,20 @@
-//! What became of each recorded step, as far as the host can tell without waiting.
+//! What became of each recorded step, as far as the host can tell without asking the GPU.
 //!
-//! Every call that records leaves a [`Receipt`] in its pass. wgpu drops it with an encoder that is
-//! never submitted, and otherwise calls it once the work is done, in the order of submission.
-//!
-//! Where several threads poll the device, a receipt that comes late does not always prove a fault:
-//! see [`Arrival`]. The step then stays unsettled, and the GPU checks it.
+//! Every call that records leaves a [`Receipt`] in its pass, which arrives when the pass is submitted,
+//! or is dropped with its encoder. It also arrives from a submit that wgpu refuses, so a step without
+//! a fault may still not have run. The GPU checks each step too.
 
-use std::collections::HashMap;
-use std::sync::atomic::{AtomicBool, AtomicU32, AtomicU64, Ordering::SeqCst};
+use std::collections::{HashMap, VecDeque};
+use std::sync::atomic::{AtomicU32, Ordering::SeqCst};
 use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
-use std::time::Duration;
 
-use web_time::Instant;
-
-use crate::gpu::arrival::Arrival;
-
-/// How long after a later step's receipts those of an earlier one may still be with another thread.
-const PATIENCE: Duration = Duration::from_secs(2);
+use crate::gpu::Submits;
+use crate::{Context, Result};
 
 // These complete the sentence "a step of the sequence ...".
 const DROPPED: &str = "was dropped, wholly or in part, without being submitted";
 const OUT_OF_ORDER: &str = "was submitted out of order";
-const SKIPPED: &str = "was not submitted, though a later step was";
+const SKIPPED: &str = "was not submitted whole before a later step was";
 pub(super) const LACKS_A_LAYER: &str = "was not given every layer";
 
 /// What is known of one step.
@@ -29,13 +22,10 @@ pub(super) const LACKS_A_LAYER: &str = "was not given every layer";
 pub(super) struct Fate {
     /// Steps are numbered from 1, in the order of recording.
     pub serial: u64,
-    /// Receipts that are still out: those for calls that store something, and those for attention.
+    /// The layers that it has not been given.
+    pub owed: AtomicU32,
+    /// The receipts that are still out for calls that store something.
     storing: AtomicU32,
-    attending: AtomicU32,
-    /// Whether a receipt came late on another thread.
-    doubtful: AtomicBool,
-    /// When a later step was first known to be done while this one was not.
-    overtaken: OnceLock<Instant>,
     fault: OnceLock<&'static str>,
 }
 
@@ -43,35 +33,38 @@ pub(super) struct Fate {
 #[derive(Clone, Copy, Debug)]
 pub(super) enum Call {
     Begin,
-    Append { layer: usize, first: bool },
-    Attend { layer: usize },
+    Append { layer: u32 },
+    Attend { layer: u32 },
 }
 
-/// Collects the receipts of one cache.
-#[derive(Debug, Default)]
+/// Hands out the receipts of one cache.
+#[derive(Debug)]
 pub(super) struct Watch {
-    arrivals: Mutex<Arrivals>,
-    faults: AtomicU64,
+    submits: Submits,
+    log: Arc<Mutex<Log>>,
 }
 
 #[derive(Debug, Default)]
-struct Arrivals {
-    /// The latest step that any receipt has come for, with its last arrival and the time of its first.
-    latest: Option<(Arc<Fate>, Arrival, Instant)>,
-    /// For each layer, the latest step that has attended.
-    attended: HashMap<usize, (u64, Arrival)>,
+struct Log {
+    /// The highest step whose beginning has been submitted.
+    current: u64,
+    /// That step and those recorded since, oldest first, less any at the front that are at fault.
+    open: VecDeque<Arc<Fate>>,
+    /// For each layer, the last step whose append was submitted.
+    appended: HashMap<u32, u64>,
+    faults: u64,
 }
 
 struct Receipt {
-    watch: Arc<Watch>,
+    log: Arc<Mutex<Log>>,
     fate: Arc<Fate>,
     call: Call,
-    done: bool,
+    arrived: bool,
 }
 
 impl Fate {
-    pub fn new(serial: u64) -> Arc<Self> {
-        Arc::new(Self { serial, ..Self::default() })
+    pub fn new(serial: u64, layers: u32) -> Arc<Self> {
+        Arc::new(Self { serial, owed: layers.into(), ..Self::default() })
     }
 
     /// Why the step's tokens cannot be used, if that is known.
@@ -79,98 +72,94 @@ impl Fate {
         self.fault.get().copied()
     }
 
-    /// Whether all that has been recorded of it has run, and in order.
-    pub fn is_settled(&self) -> bool {
-        // A receipt gives its verdict before it is counted, so the counts are read first.
-        !self.is_awaited() && !self.doubtful.load(SeqCst) && self.fault().is_none()
+    /// Whether all that it stores has been submitted, and in order.
+    pub fn is_submitted(&self) -> bool {
+        // A receipt gives its verdict before it is counted, so the count is read first.
+        self.storing.load(SeqCst) == 0 && self.fault().is_none()
     }
+}
 
-    fn is_awaited(&self) -> bool {
-        self.storing.load(SeqCst) > 0 || self.attending.load(SeqCst) > 0
-    }
-
-    fn receipts(&self, call: Call) -> &AtomicU32 {
-        if matches!(call, Call::Attend { .. }) { &self.attending } else { &self.storing }
+impl Call {
+    /// Attention stores nothing, so the cache does not miss it.
+    fn stores(self) -> bool {
+        !matches!(self, Self::Attend { .. })
     }
 }
 
 impl Watch {
+    pub fn new(context: &Context) -> Result<Self> {
+        Ok(Self { submits: Submits::new(context)?, log: Arc::default() })
+    }
+
     /// Follows what `call` records in `pass`.
-    pub fn follow(self: &Arc<Self>, pass: &wgpu::ComputePass<'_>, fate: &Arc<Fate>, call: Call) {
-        fate.receipts(call).fetch_add(1, SeqCst);
-        let receipt = Receipt { watch: self.clone(), fate: fate.clone(), call, done: false };
-        pass.on_submitted_work_done(move || receipt.arrive());
+    pub fn follow(&self, pass: &wgpu::ComputePass<'_>, fate: &Arc<Fate>, call: Call) {
+        fate.storing.fetch_add(call.stores().into(), SeqCst);
+        if matches!(call, Call::Begin) {
+            let open = &mut lock(&self.log).open;
+            while open.front().is_some_and(|fate| fate.fault().is_some()) {
+                open.pop_front();
+            }
+            open.push_back(fate.clone());
+        }
+        let receipt = Receipt { log: self.log.clone(), fate: fate.clone(), call, arrived: false };
+        self.submits.notify(pass, move || receipt.arrive());
     }
 
     /// How many steps have been found at fault.
     pub fn faults(&self) -> u64 {
-        self.faults.load(SeqCst)
+        lock(&self.log).faults
     }
 
     pub fn condemn(&self, fate: &Fate, fault: &'static str) {
-        if fate.fault.set(fault).is_ok() {
-            self.faults.fetch_add(1, SeqCst);
-        }
+        lock(&self.log).condemn(fate, fault);
+    }
+}
+
+fn lock(log: &Mutex<Log>) -> MutexGuard<'_, Log> {
+    log.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+impl Log {
+    fn condemn(&mut self, fate: &Fate, fault: &'static str) {
+        self.faults += u64::from(fate.fault.set(fault).is_ok());
     }
 
-    /// Condemns a step that later ones have long left behind: its encoder is held, or leaked.
-    pub fn give_up_if_skipped(&self, fate: &Fate) {
-        if let Some((latest, _, when)) = &self.arrivals().latest
-            && latest.serial > fate.serial
-            && fate.storing.load(SeqCst) > 0
-            && fate.overtaken.get_or_init(|| *when).elapsed() > PATIENCE
-        {
-            self.condemn(fate, SKIPPED);
+    /// Whatever earlier steps have yet to submit, the GPU will now ignore.
+    fn begin(&mut self, serial: u64) {
+        self.current = self.current.max(serial);
+        let earlier = self.open.partition_point(|fate| fate.serial < serial);
+        for _ in 0..earlier {
+            if let Some(fate) = self.open.pop_front().filter(|fate| !fate.is_submitted()) {
+                self.condemn(&fate, SKIPPED);
+            }
         }
-    }
-
-    fn arrivals(&self) -> MutexGuard<'_, Arrivals> {
-        self.arrivals.lock().unwrap_or_else(PoisonError::into_inner)
     }
 }
 
 impl Receipt {
     fn arrive(mut self) {
-        self.done = true;
-        let Self { watch, fate, call, .. } = &self;
-        let here = Arrival::now();
-        let misplaced = |fate: &Fate, overtaker: Arrival| match overtaker.precedes_this_callback() {
-            true => watch.condemn(fate, OUT_OF_ORDER),
-            false => fate.doubtful.store(true, SeqCst),
-        };
-        let Arrivals { latest, attended } = &mut *watch.arrivals();
-
-        // A step begins before anything else of it runs, and ends before the next begins.
-        let begins = matches!(call, Call::Begin);
-        match latest {
-            Some((later, arrival, _)) if later.serial + u64::from(begins) > fate.serial => {
-                misplaced(fate, *arrival);
-                // Beginning takes the tables from a step that is under way.
-                if begins && later.is_awaited() {
-                    misplaced(later, *arrival);
-                }
+        self.arrived = true;
+        let (mut log, serial) = (lock(&self.log), self.fate.serial);
+        let mut in_order = true;
+        match self.call {
+            Call::Begin => log.begin(serial),
+            Call::Append { layer } if serial == log.current => {
+                _ = log.appended.insert(layer, serial)
             }
-            Some((same, arrival, _)) if same.serial == fate.serial => *arrival = here,
-            _ => *latest = Some((fate.clone(), here, here.when)),
+            Call::Append { .. } => {}
+            Call::Attend { layer } => in_order = log.appended.get(&layer) == Some(&serial),
         }
-        // Layers may run in any order, but each appends before it attends.
-        match *call {
-            Call::Append { layer, first: true } => match attended.get(&layer) {
-                Some(&(serial, arrival)) if serial >= fate.serial => misplaced(fate, arrival),
-                _ => {}
-            },
-            Call::Attend { layer } => _ = attended.insert(layer, (fate.serial, here)),
-            _ => {}
+        if !in_order || serial != log.current {
+            log.condemn(&self.fate, OUT_OF_ORDER);
         }
     }
 }
 
 impl Drop for Receipt {
     fn drop(&mut self) {
-        // Attention stores nothing, so the cache does not miss it.
-        if !self.done && !matches!(self.call, Call::Attend { .. }) {
-            self.watch.condemn(&self.fate, DROPPED);
+        if !self.arrived && self.call.stores() {
+            lock(&self.log).condemn(&self.fate, DROPPED);
         }
-        self.fate.receipts(self.call).fetch_sub(1, SeqCst);
+        self.fate.storing.fetch_sub(self.call.stores().into(), SeqCst);
     }
 }

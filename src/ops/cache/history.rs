@@ -1,9 +1,10 @@
-//! The steps that a sequence's tokens rest on, for as long as they may turn out not to have run.
+//! The steps that a sequence's tokens rest on.
+//!
+//! None is forgotten while a token of it is kept, since the host never learns for sure that it ran.
 
-use std::collections::VecDeque;
 use std::sync::Arc;
 
-use super::fate::{Fate, Watch};
+use super::fate::Fate;
 use super::pool::{Loan, Pool};
 use crate::{Error, Result};
 
@@ -11,6 +12,8 @@ use crate::{Error, Result};
 #[derive(Clone, Debug)]
 pub(super) struct Share {
     pub fate: Arc<Fate>,
+    /// The sequence that took the step. Its forks inherit the share.
+    pub sequence: u32,
     /// The sequence's length before the step.
     pub start: u32,
     /// The page that the step replaced with a copy.
@@ -22,7 +25,7 @@ pub(super) struct Share {
 #[derive(Debug, Default)]
 pub(super) struct History {
     /// Oldest first. Each rests on all before it.
-    shares: VecDeque<Share>,
+    shares: Vec<Share>,
     /// The cache's count of faults when none of these was among them.
     cleared: u64,
     /// How many entries of the page table the GPU has right, if these steps run.
@@ -40,28 +43,18 @@ impl Share {
 }
 
 impl History {
-    /// The step that the last token rests on, unless it has been forgotten.
+    /// The step that the last token rests on.
     pub fn last_step(&self) -> Option<u64> {
-        self.shares.back().map(|share| share.fate.serial)
+        self.shares.last().map(|share| share.fate.serial)
     }
 
-    /// Adds a step, and forgets those that are known to have run.
-    ///
-    /// They are kept until now because wgpu also reports a submit that it refused as done.
     pub fn push(&mut self, share: Share) {
-        while self.shares.front().is_some_and(|share| share.fate.is_settled()) {
-            self.shares.pop_front();
-        }
-        self.shares.push_back(share);
+        self.shares.push(share);
         self.continues = true;
     }
 
-    /// [`History::diagnose`], in constant time while no step of the cache is newly at fault.
-    pub fn check(&mut self, sequence: u32, watch: &Watch) -> Result<()> {
-        if let Some(oldest) = self.shares.iter().find(|share| !share.fate.is_settled()) {
-            watch.give_up_if_skipped(&oldest.fate);
-        }
-        let faults = watch.faults();
+    /// [`History::diagnose`], in constant time while the cache's count of `faults` stays the same.
+    pub fn check(&mut self, sequence: u32, faults: u64) -> Result<()> {
         if faults != self.cleared {
             self.diagnose(sequence)?;
             self.cleared = faults;
@@ -73,7 +66,7 @@ impl History {
     pub fn diagnose(&self, sequence: u32) -> Result<()> {
         for (index, share) in self.shares.iter().enumerate() {
             if let Some(fault) = share.fate.fault() {
-                let len = self.shares.range(index..).map(Share::first_token).min().unwrap_or(0);
+                let len = self.shares[index..].iter().map(Share::first_token).min().unwrap_or(0);
                 return Err(Error::StepLost { sequence, len, fault });
             }
         }
@@ -81,50 +74,57 @@ impl History {
     }
 
     /// Undoes the steps that `len` tokens do not need, in a way that is right whether or not they
-    /// run. Tells whether any of them may not have.
+    /// run. Tells whether any of them was not submitted.
     pub fn truncate(&mut self, sequence: u32, len: u32, mut pool: Option<&mut Pool>) -> bool {
-        self.continues &= self.shares.back().is_some_and(|share| share.start < len);
+        self.continues &= self.shares.last().is_some_and(|share| share.start < len);
         if let Some(pool) = &mut pool {
             pool.truncate(sequence, len);
             self.entries = self.entries.min(pool.table(sequence).len() as u32);
         }
-        let mut unsettled = false;
-        while self.shares.back().is_some_and(|share| share.first_token() >= len) {
-            let Some(Share { fate, start, loan, first_entry }) = self.shares.pop_back() else {
-                break;
-            };
-            unsettled |= !fate.is_settled();
-            self.entries = self.entries.min(first_entry);
+        let kept = self.shares.iter().rposition(|share| share.first_token() < len);
+        let kept = kept.map_or(0, |last| last + 1);
+        for Share { start, loan, .. } in self.shares[kept..].iter().rev() {
             if let (Some(pool), Some(loan)) = (&mut pool, loan)
                 && start - loan.rows < len
             {
-                self.entries = self.entries.min(pool.take_back(sequence, &loan));
+                self.entries = self.entries.min(pool.take_back(sequence, loan));
             }
         }
-        unsettled
+        self.keep(kept)
     }
 
-    /// The history of a fork of this sequence that replaces `old`, whose first `common` pages are
-    /// the same.
-    pub fn fork(&self, old: &Self, common: u32) -> Self {
+    /// Becomes a fork of `parent`, whose first `pages` pages it has already. Tells what
+    /// [`History::truncate`] does.
+    pub fn inherit(&mut self, parent: &Self, pages: u32) -> bool {
+        let common = self.common_steps(parent);
+        let unsubmitted = self.keep(common);
         let inherited = |share: &Share| Share { first_entry: u32::MAX, ..share.clone() };
-        let written = old.shares.iter().map(|share| share.first_entry);
-        Self {
-            shares: self.shares.iter().map(inherited).collect(),
-            cleared: self.cleared,
-            entries: written.fold(old.entries.min(common), u32::min),
-            continues: false,
-        }
+        self.shares.extend(parent.shares[common..].iter().map(inherited));
+        (self.cleared, self.entries) = (parent.cleared, self.entries.min(pages));
+        self.continues = false;
+        unsubmitted
     }
 
     /// How many entries of this sequence's page table the GPU has right, if `other`'s steps run.
     pub fn entries_for(&self, other: &Self) -> u32 {
-        let is_sure = |share: &&Share| {
-            let serial = |share: &Share| share.fate.serial;
-            share.fate.is_settled()
-                || other.shares.binary_search_by_key(&share.fate.serial, serial).is_ok()
-        };
-        let unsure = self.shares.iter().skip_while(is_sure);
-        unsure.map(|share| share.first_entry).fold(self.entries, u32::min)
+        self.entries_after(self.common_steps(other))
+    }
+
+    /// How many it has right if only the first `steps` are sure to run.
+    fn entries_after(&self, steps: usize) -> u32 {
+        self.shares[steps..].iter().map(|share| share.first_entry).fold(self.entries, u32::min)
+    }
+
+    /// Removes all but the first `steps`. Tells whether any that it removes was not submitted.
+    fn keep(&mut self, steps: usize) -> bool {
+        self.entries = self.entries_after(steps);
+        self.shares.drain(steps..).any(|share| !share.fate.is_submitted())
+    }
+
+    /// How many shares the two start with in common. Those that have one have all before it.
+    fn common_steps(&self, other: &Self) -> usize {
+        let name = |share: &Share| (share.fate.serial, share.sequence);
+        let mut pairs = self.shares.iter().zip(&other.shares);
+        pairs.rposition(|(own, others)| name(own) == name(others)).map_or(0, |last| last + 1)
     }
 }

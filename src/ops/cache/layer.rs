@@ -6,8 +6,9 @@ use std::sync::atomic::AtomicU64;
 use super::KvCache;
 use super::append::Append;
 use super::copy::PageCopy;
-use crate::error::ensure;
-use crate::{AttentionBuffers, BoundAttention, Region, Result, Visibility};
+use super::tables::MAX_LAYERS;
+use crate::error::{ensure, ensure_range};
+use crate::{Attention, AttentionBuffers, BoundAttention, Region, Result, Visibility};
 
 /// The caller's side of a layer: f32, with room for the largest step. Layers may share buffers.
 ///
@@ -47,7 +48,7 @@ pub struct KvLayer {
     /// The positions of its cache, which tell that cache from others.
     pub(super) positions: wgpu::Buffer,
     /// No other layer of its cache has this number.
-    pub(super) number: usize,
+    pub(super) number: u32,
     /// The last step that it was appended to.
     pub(super) appended: Arc<AtomicU64>,
     keys: Region,
@@ -91,6 +92,9 @@ impl KvCache {
         )?;
         let keeps_v = self.desc.v_format.is_some();
         ensure(keeps_v || buffers.v.is_empty(), "V", "given", "the cache keeps only K")?;
+        let dropped = self.layers.iter().position(|layer| layer.strong_count() == 0);
+        let number = dropped.unwrap_or(self.layers.len()) as u32;
+        ensure_range("the number of layers", number + 1, 1..=MAX_LAYERS.into())?;
         let plans = self.plans(visibility)?;
         let Self { context, desc, tables, .. } = &*self;
 
@@ -100,7 +104,15 @@ impl KvCache {
             let region = store.allocate(context)?;
             let pieces = store.pieces(context, &region)?;
             let sources = &sources[operands.len()..][..store.operands as usize];
-            appends.push(Append::bind(context, desc, *store, &pieces, sources, &tables.places())?);
+            appends.push(Append::bind(
+                context,
+                desc,
+                *store,
+                &pieces,
+                sources,
+                &tables.places(),
+                number,
+            )?);
             copies.extend(
                 spare
                     .as_ref()
@@ -115,24 +127,24 @@ impl KvCache {
             k: operands[0].clone(),
             v: operands.get(1).cloned().unwrap_or_default(),
             sinks: buffers.sinks.clone(),
-            lengths: if plans[0].desc().lengths { tables.lengths() } else { Region::default() },
+            lengths: tables.lengths(),
             pages: tables.pages(),
             out: buffers.out.clone(),
             log_sum_exp: buffers.log_sum_exp.clone(),
             ..AttentionBuffers::default()
         };
-        let dropped = self.layers.iter().position(|layer| layer.strong_count() == 0);
+        let bind = |plan: &Attention| plan.bind_gated(&operands, &tables.gate(number));
         let layer = KvLayer {
             positions: tables.positions.clone(),
-            number: dropped.unwrap_or(self.layers.len()),
+            number,
             appended: Arc::new(self.last_step.serial.into()),
-            attention: plans.iter().map(|plan| plan.bind(&operands)).collect::<Result<_>>()?,
+            attention: plans.iter().map(bind).collect::<Result<_>>()?,
             keys: operands.k,
             values: operands.v,
             copies,
             appends,
         };
-        match self.layers.get_mut(layer.number) {
+        match self.layers.get_mut(number as usize) {
             Some(dropped) => *dropped = Arc::downgrade(&layer.appended),
             None => self.layers.push(Arc::downgrade(&layer.appended)),
         }

@@ -6,7 +6,7 @@
 use std::sync::Arc;
 
 use super::KvCacheDesc;
-use super::fate::{Fate, Watch};
+use super::fate::Fate;
 use super::history::{History, Share};
 use super::pool::{Move, Pool};
 use super::tables::{Edit, Need};
@@ -44,14 +44,18 @@ impl Ledger {
             self.histories[index].truncate(sequence, self.lengths[index], self.pool.as_mut());
     }
 
-    /// The two differ, and the cache is paged.
+    /// Does nothing unless the two differ, and the cache is paged.
     pub fn fork(&mut self, parent: u32, child: u32) {
         let (from, to) = (parent as usize, child as usize);
-        let common = self.pool.as_ref().map_or(0, |pool| pool.common(parent, child));
-        let history = self.histories[from].fork(&self.histories[to], common);
-        self.truncate(child, 0);
-        self.pool.iter_mut().for_each(|pool| pool.fork(parent, child));
-        (self.histories[to], self.lengths[to]) = (history, self.lengths[from]);
+        let (Some(pool), Ok([source, history])) =
+            (&mut self.pool, self.histories.get_disjoint_mut([from, to]))
+        else {
+            return;
+        };
+        self.restate |= history.inherit(source, pool.common(parent, child));
+        pool.truncate(child, 0);
+        pool.fork(parent, child);
+        self.lengths[to] = self.lengths[from];
     }
 
     /// Fails if a sequence of the last step rests on a step that is at fault.
@@ -61,9 +65,9 @@ impl Ledger {
             .try_for_each(|(sequence, history)| history.diagnose(sequence))
     }
 
-    /// Fails if one of `sequences` rests on a step that is at fault.
-    pub fn check(&mut self, mut sequences: impl Iterator<Item = u32>, watch: &Watch) -> Result<()> {
-        sequences.try_for_each(|sequence| self.histories[sequence as usize].check(sequence, watch))
+    /// Fails if one of `sequences` rests on a step that is among the cache's `faults`.
+    pub fn check(&mut self, mut sequences: impl Iterator<Item = u32>, faults: u64) -> Result<()> {
+        sequences.try_for_each(|sequence| self.histories[sequence as usize].check(sequence, faults))
     }
 
     /// Lengthens the sequences that take part by `tokens`. Gives what the step must change in the
@@ -98,7 +102,13 @@ impl Ledger {
                 let loan = moved.next_if(|moved| moved.sequence == sequence);
                 let loan = loan.map(|moved| moved.from.clone());
                 let first_entry = history.entries;
-                history.push(Share { fate: fate.clone(), start: *len, loan, first_entry });
+                history.push(Share {
+                    fate: fate.clone(),
+                    sequence,
+                    start: *len,
+                    loan,
+                    first_entry,
+                });
                 history.entries =
                     self.pool.as_ref().map_or(0, |pool| pool.table(sequence).len() as u32);
                 *len += tokens;

@@ -66,7 +66,7 @@ pub struct KvCache {
     stores: Vec<(Store, Option<Spare>)>,
     ledger: Ledger,
     tables: Tables,
-    watch: Arc<Watch>,
+    watch: Watch,
     last_step: Arc<Fate>,
     /// By their numbers, the last step that each layer was appended to, while the layer lives.
     layers: Vec<Weak<AtomicU64>>,
@@ -85,7 +85,7 @@ impl KvCache {
         options: &PlanOptions,
     ) -> Result<Self> {
         desc.validate()?;
-        let shared = desc.stored_pages().filter(|_| desc.sequences > 1);
+        let shared = desc.paging.filter(|_| desc.sequences > 1);
         let with_spare = |store| {
             Ok((store, shared.map(|paging| Spare::new(context, &store, paging)).transpose()?))
         };
@@ -97,8 +97,8 @@ impl KvCache {
             tables: Tables::new(context, desc)?,
             stores: Store::all(desc).into_iter().map(with_spare).collect::<Result<_>>()?,
             ledger: Ledger::new(desc),
-            watch: Arc::default(),
-            last_step: Fate::new(0),
+            watch: Watch::new(context)?,
+            last_step: Fate::new(0, 0),
             layers: Vec::new(),
         };
         cache.plans(desc.visibility)?;
@@ -118,7 +118,7 @@ impl KvCache {
     /// A storage buffer with each new token's position in its sequence: `[sequences, tokens]` of `u32`.
     ///
     /// Each step begins by writing it, for shaders such as RoPE to read. A sequence that sits the
-    /// step out has zeros.
+    /// step out, or that the GPU refuses, has zeros.
     pub fn positions(&self) -> &wgpu::Buffer {
         &self.tables.positions
     }
@@ -150,9 +150,7 @@ impl KvCache {
         self.index(parent)?;
         self.index(child)?;
         ensure(self.desc.paging.is_some(), "paging", "off", "only a paged cache can fork")?;
-        if parent != child {
-            self.ledger.fork(parent, child);
-        }
+        self.ledger.fork(parent, child);
         Ok(())
     }
 
@@ -177,7 +175,12 @@ impl KvCache {
         {
             return Ok(plans.clone());
         }
-        let desc = |tokens: &u32| AttentionDesc { visibility, ..self.desc.attention(*tokens) };
+        // The gate lies with the lengths, so a lone sequence has those too.
+        let desc = |tokens: &u32| AttentionDesc {
+            visibility,
+            lengths: true,
+            ..self.desc.attention(*tokens)
+        };
         let descs: Vec<_> = self.desc.step_sizes.iter().map(desc).collect();
         let plans = Attention::plan_all(&self.context, &descs, &self.options)?;
         self.plans.push(plans.clone());

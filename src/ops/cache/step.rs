@@ -61,12 +61,11 @@ impl KvCache {
         takes_part: impl Fn(u32) -> bool + Copy,
     ) -> Result<Step<'_>> {
         let size = self.size(tokens)?;
-        let mut layers = self.layers.iter().filter_map(|layer| layer.upgrade());
-        if layers.any(|appended| appended.load(Relaxed) != self.last_step.serial) {
+        if self.last_step.owed.load(Relaxed) > 0 {
             self.watch.condemn(&self.last_step, LACKS_A_LAYER);
         }
         let growing = (0..self.desc.sequences).filter(|sequence| takes_part(*sequence));
-        self.ledger.check(growing.clone(), &self.watch)?;
+        self.ledger.check(growing.clone(), self.watch.faults())?;
         let lengths = growing.map(|sequence| (sequence, self.lengths()[sequence as usize]));
         let longest = lengths.max_by_key(|(_, len)| *len);
         let (sequence, keys) = longest.map_or((0, 0), |(sequence, len)| (sequence, len + tokens));
@@ -75,9 +74,10 @@ impl KvCache {
             return Err(Error::CacheFull { sequence, needed: keys.into(), capacity });
         }
 
-        let fate = Fate::new(self.last_step.serial + 1);
+        let layers = self.layers.iter().filter(|layer| layer.strong_count() > 0).count() as u32;
+        let fate = Fate::new(self.last_step.serial + 1, layers);
         let (edits, moves) = self.ledger.step(&fate, takes_part, tokens)?;
-        self.tables.record(pass, fate.serial, &edits, size, keys);
+        self.tables.record(pass, fate.serial, &edits, size, layers);
         self.watch.follow(pass, &fate, Call::Begin);
         self.last_step = fate;
         Ok(Step { cache: self, size, keys, moves })
@@ -90,16 +90,16 @@ impl Step<'_> {
         self.check(layer)?;
         let KvCache { context, desc, watch, last_step, .. } = self.cache;
         let tag = tag(last_step.serial);
-        let first = layer.appended.load(Relaxed) != last_step.serial;
-        for Move { from, to, .. } in self.moves.iter().filter(|_| first) {
+        for Move { from, to, .. } in &self.moves {
             layer.copies.iter().for_each(|copy| copy.record(pass, from.page, *to, tag));
         }
         let rows = desc.sequences * desc.step_sizes[self.size] * desc.kv_heads;
         for append in &layer.appends {
             append.record(context.capabilities(), pass, rows, tag)?;
         }
-        layer.appended.store(last_step.serial, Relaxed);
-        watch.follow(pass, last_step, Call::Append { layer: layer.number, first });
+        let is_new = layer.appended.swap(last_step.serial, Relaxed) != last_step.serial;
+        last_step.owed.fetch_sub(is_new.into(), Relaxed);
+        watch.follow(pass, last_step, Call::Append { layer: layer.number });
         Ok(())
     }
 
@@ -110,7 +110,7 @@ impl Step<'_> {
         let KvCache { watch, last_step, .. } = self.cache;
         let appended = layer.appended.load(Relaxed) == last_step.serial;
         ensure(appended, "the layer", "without this step's tokens", "append comes before attend")?;
-        layer.attention[self.size].record(pass, self.keys)?;
+        layer.attention[self.size].record_gated(pass, self.keys, tag(last_step.serial))?;
         watch.follow(pass, last_step, Call::Attend { layer: layer.number });
         Ok(())
     }

@@ -10,28 +10,30 @@ use wgpu::BufferUsages;
 use super::KvCacheDesc;
 use crate::error::ensure_within;
 use crate::gpu::{Dispatch, Window};
+use crate::ops::attention::Gate;
 use crate::shader::{MAX_RECORDED, Shader, wgsl_struct};
 use crate::{Capabilities, Context, Region, Result, Tier};
 
 const THREADS: u32 = 64;
-/// The most rounds of one dispatch's loops: over sequences or tokens, and over page table entries.
+/// The most rounds of one dispatch's loops: over sequences or tokens, and over the step before.
 /// Some versions of lavapipe silently leave a shader's loops after 65,535 rounds in all.
 const ROUNDS: u32 = 1 << 10;
-const ENTRY_ROUNDS: u32 = 1 << 15;
+const STAMP_ROUNDS: u32 = 1 << 15;
 
-/// The words before the places, which `wgsl/lib/cache/header.wgsl` names.
-const HEADER_WORDS: u32 = 8;
+/// The words before the layers' tags, which `wgsl/lib/cache/header.wgsl` names.
+const LAYERS: u32 = 8;
+pub(super) const MAX_LAYERS: u32 = 1024;
+/// The words before the places.
+const HEADER_WORDS: u32 = LAYERS + MAX_LAYERS;
 
 /// The words that each sequence has, which `wgsl/lib/cache/tables.wgsl` explains.
-const FIELDS: [&str; 9] =
-    ["LENGTH", "NEXT", "ROLE", "CLAIM", "WITNESS", "HELD", "START", "ACTION", "FLOOR"];
+const FIELDS: [&str; 4] = ["LENGTH", "NEXT", "CLAIM", "WITNESS"];
 
-/// The first of [`FIELDS`], which are those that the host names.
+/// [`FIELDS`], as the host names them.
 #[derive(Clone, Copy)]
 enum Field {
     Length,
     Next,
-    Role,
     Claim,
     Witness,
 }
@@ -41,21 +43,18 @@ wgsl_struct! {
     struct Shape {
         /// Where the tables after the places start. The sequences' fields:
         fields: u32,
-        /// For each page, or for each sequence if there are none, the last step that stored tokens in it:
+        /// For each page, or for each sequence if there are none, the last whole step that stored tokens in it:
         stamps: u32,
-        /// The page tables, and the copy of them that attention reads:
+        /// The page tables:
         pages: u32,
-        view: u32,
         sequences: u32,
         pages_per_sequence: u32,
         /// 0 without pages.
         page_len: u32,
-        /// A page that no sequence holds.
-        void_page: u32,
-        /// The sequences, new tokens and page table entries that a dispatch of `cache_advance` takes.
+        /// What a dispatch of `cache_advance` takes: tokens of the step before, sequences and new tokens.
+        stamp_range: [u32; 2],
         sequence_range: [u32; 2],
         token_range: [u32; 2],
-        entry_range: [u32; 2],
         /// Whether that dispatch is the step's first.
         begins: u32,
         /// The step's tokens in each sequence.
@@ -124,7 +123,7 @@ pub(super) fn tag(serial: u64) -> u32 {
 
 /// Gives `shader` the layout of the start of the tables.
 pub(super) fn add_header(shader: &mut Shader) -> &mut Shader {
-    shader.constant("PLACES", HEADER_WORDS).constant("MAX_TAG", MAX_RECORDED)
+    shader.constant("LAYERS", LAYERS).constant("PLACES", HEADER_WORDS)
 }
 
 /// The shaders that open, set, fork and advance.
@@ -133,7 +132,7 @@ pub(super) fn shaders(capabilities: &Capabilities) -> [Shader; 4] {
         ("kernels/cache_open.wgsl", ["tag", "clears"]),
         ("kernels/cache_set.wgsl", ["word", "value"]),
         ("kernels/cache_fork.wgsl", ["source", "destination"]),
-        ("kernels/cache_advance.wgsl", ["tag", "keys"]),
+        ("kernels/cache_advance.wgsl", ["tag", "layers"]),
     ];
     changes.map(|(root, recorded)| {
         let mut shader = Shader::new(root, capabilities, Tier::Portable);
@@ -141,6 +140,7 @@ pub(super) fn shaders(capabilities: &Capabilities) -> [Shader; 4] {
             shader.constant(field, index);
         }
         add_header(&mut shader)
+            .constant("MAX_TAG", MAX_RECORDED)
             .constant("THREADS", capabilities.threads(THREADS))
             .params::<Shape>(&recorded);
         shader
@@ -148,10 +148,10 @@ pub(super) fn shaders(capabilities: &Capabilities) -> [Shader; 4] {
 }
 
 impl Shape {
-    /// The dispatches that advance by `tokens`, with `threads` each.
-    fn advances(self, tokens: u32, threads: u32) -> Vec<Self> {
-        let counts = [1, tokens, self.pages_per_sequence].map(|each| each * self.sequences);
-        let most = [ROUNDS, ROUNDS, ENTRY_ROUNDS].map(|rounds| rounds * threads);
+    /// The dispatches that advance by `tokens` after a step of up to `before`, with `threads` each.
+    fn advances(self, tokens: u32, before: u32, threads: u32) -> Vec<Self> {
+        let counts = [before, 1, tokens].map(|each| each * self.sequences);
+        let most = [STAMP_ROUNDS, ROUNDS, ROUNDS].map(|rounds| rounds * threads);
         let first = Self { tokens, begins: 1, ..self };
         if counts.iter().zip(most).all(|(count, most)| *count <= most) {
             return vec![first.taking(counts.map(|count| [0, count]))];
@@ -167,8 +167,8 @@ impl Shape {
         shapes
     }
 
-    fn taking(self, [sequence_range, token_range, entry_range]: [[u32; 2]; 3]) -> Self {
-        Self { sequence_range, token_range, entry_range, ..self }
+    fn taking(self, [stamp_range, sequence_range, token_range]: [[u32; 2]; 3]) -> Self {
+        Self { stamp_range, sequence_range, token_range, ..self }
     }
 
     fn word(&self, field: Field, sequence: u32) -> u32 {
@@ -186,18 +186,16 @@ impl Tables {
         let fields = HEADER_WORDS + places;
         let stamps = fields + FIELDS.len() as u32 * sequences;
         let pages = stamps + desc.paging.map_or(sequences, |paging| paging.pages);
-        let needed = 4 * (u64::from(pages) + 2 * entries);
+        let needed = 4 * (u64::from(pages) + entries);
         let limit = capabilities.binding_bytes().min(4 * u64::from(MAX_RECORDED));
         ensure_within("the cache's tables, in bytes,", needed, limit)?;
         let shape = Shape {
             fields,
             stamps,
             pages,
-            view: pages + entries as u32,
             sequences,
             pages_per_sequence,
             page_len: desc.paging.map_or(0, |paging| paging.page_len),
-            void_page: desc.paging.map_or(0, |paging| paging.pages),
             sequence_rows: desc.kv_heads * desc.slots(),
             ..Shape::default()
         };
@@ -219,7 +217,8 @@ impl Tables {
         let (open, set, fork, advance) = (open?, set?, fork?, advance?);
         let threads = capabilities.threads(THREADS);
         let advances = desc.step_sizes.iter().map(|tokens| {
-            shape.advances(*tokens, threads).into_iter().map(|part| bind(&advance, part)).collect()
+            let parts = shape.advances(*tokens, desc.most_tokens(), threads);
+            parts.into_iter().map(|part| bind(&advance, part)).collect()
         });
         Ok(Self {
             shape,
@@ -238,6 +237,14 @@ impl Tables {
         Window::new(&self.buffer, 0, 4 * u64::from(self.shape.fields))
     }
 
+    /// The gate of the layer with this `number`.
+    pub fn gate(&self, number: u32) -> Gate {
+        let first = self.shape.word(Field::Length, 0);
+        let mut tables = Window::new(&self.buffer, 0, 4 * u64::from(first + self.shape.sequences));
+        tables.skip = 4 * first;
+        Gate { tables, word: LAYERS + number }
+    }
+
     pub fn lengths(&self) -> Region {
         let first = self.shape.word(Field::Length, 0);
         self.words(first..first + self.shape.sequences)
@@ -245,23 +252,23 @@ impl Tables {
 
     /// Empty without pages.
     pub fn pages(&self) -> Region {
-        let Shape { view, sequences, pages_per_sequence, .. } = self.shape;
-        self.words(view..view + sequences * pages_per_sequence)
+        let Shape { pages, sequences, pages_per_sequence, .. } = self.shape;
+        self.words(pages..pages + sequences * pages_per_sequence)
     }
 
     fn words(&self, range: Range<u32>) -> Region {
         Region::from(&self.buffer).slice(4 * u64::from(range.start)..4 * u64::from(range.end))
     }
 
-    /// Records `edits`, and then the start of a step of the descriptor's `size`th size, after which
-    /// the longest sequence that takes part has `keys` tokens.
+    /// Records `edits`, and then the start of a step of the descriptor's `size`th size, which is
+    /// to append to `layers` layers.
     pub fn record(
         &self,
         pass: &mut wgpu::ComputePass<'_>,
         serial: u64,
         edits: &[Edit],
         size: usize,
-        keys: u32,
+        layers: u32,
     ) {
         if !edits.is_empty() {
             let clears = edits.iter().any(|edit| matches!(edit, Edit::Clear));
@@ -269,7 +276,7 @@ impl Tables {
         }
         edits.iter().for_each(|edit| self.edit(pass, edit));
         for advance in &self.advances[size] {
-            advance.record(pass, [tag(serial), keys], [1; 3]);
+            advance.record(pass, [tag(serial), layers], [1; 3]);
         }
     }
 
@@ -290,7 +297,7 @@ impl Tables {
                 }
             }
             Edit::Shorten { sequence, len } => set(shape.word(Field::Next, sequence), len),
-            Edit::Leave { sequence } => set(shape.word(Field::Role, sequence), 0),
+            Edit::Leave { sequence } => set(shape.word(Field::Length, sequence), 0),
             Edit::CopyPages { from, to, first } => {
                 let entries =
                     [from, to].map(|sequence| sequence * shape.pages_per_sequence + first);

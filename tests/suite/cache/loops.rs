@@ -29,7 +29,7 @@ fn a_step_of_70_000_sequences_has_the_right_positions() {
 }
 
 #[test]
-fn a_page_table_of_millions_of_entries_is_forked_and_restored() {
+fn a_page_table_of_millions_of_entries_is_forked() {
     let paging = Some(Paging { page_len: 8, pages: 8 });
     let desc = KvCacheDesc { capacity: 40_000_000, step_sizes: vec![8], paging, ..desc(2, None) };
     let mut means = Means::new(device::best(), &desc);

@@ -3,7 +3,7 @@
 use wgquant::wgpu::CommandBuffer;
 use wgquant::{Error, Format, KvCacheDesc};
 
-use super::means::{Means, assert_near, desc, encode, own_device};
+use super::means::{Means, assert_near, desc, encode};
 use super::{devices, lost};
 use crate::support::{device, sweep};
 
@@ -63,6 +63,54 @@ fn truncating_undoes_a_step_in_a_submit_that_wgpu_refused() {
     means.cache.truncate(1, 11).unwrap();
     assert_eq!(means.cache.free_pages(), Some(10));
     assert_near(means.step(&[1], 1, 4.0).unwrap()[1], 4.0);
+}
+
+#[test]
+fn truncating_undoes_a_refused_submit_after_later_steps() {
+    for len in [3, 8] {
+        let mut means = Means::new(device::best(), &desc(3, Some(12)));
+        means.step(&[0], 8, 1000.0).unwrap();
+        means.step(&[2], len, 4.0).unwrap();
+        means.cache.fork(2, 1).unwrap();
+        let refused = means.record(&[1], 1).unwrap();
+        means.submit_in_vain(refused);
+        for _ in 0..2 {
+            assert!(means.step(&[1], 1, 4.0).unwrap()[1].is_nan());
+        }
+        means.cache.truncate(1, len).unwrap();
+        assert_eq!(means.cache.free_pages(), Some(10));
+        assert_near(means.step(&[1], 1, 4.0).unwrap()[1], 4.0);
+        assert_near(means.step(&[0], 1, 1000.0).unwrap()[0], 1000.0);
+    }
+}
+
+#[test]
+fn the_tokens_of_a_refused_submit_give_nan_for_as_long_as_one_is_kept() {
+    for pages in LAYOUTS {
+        let mut means = Means::new(device::best(), &desc(1, pages));
+        means.step(&[0], 8, 1000.0).unwrap();
+        means.cache.truncate(0, 0).unwrap();
+        let refused = means.record(&[0], 3).unwrap();
+        means.submit_in_vain(refused);
+        for len in [3, 3, 2, 1] {
+            means.cache.truncate(0, len).unwrap();
+            assert!(means.step(&[0], 1, 1.0).unwrap()[0].is_nan(), "{len} tokens");
+        }
+        means.cache.truncate(0, 0).unwrap();
+        assert_near(means.step(&[0], 1, 1.0).unwrap()[0], 1.0);
+    }
+}
+
+#[test]
+fn a_refused_sequence_gives_nan_though_all_its_slots_are_taken() {
+    for sequences in [1, 2] {
+        let mut means = Means::new(device::best(), &desc(sequences, None));
+        let late = means.record(&[0], 3).unwrap();
+        means.cache.truncate(0, 0).unwrap();
+        means.step(&[0], 8, 1000.0).unwrap();
+        assert!(means.submit([late], 3, 1.0)[0].is_nan());
+        assert_near(means.step(&[0], 1, 1000.0).unwrap()[0], 1000.0);
+    }
 }
 
 #[test]
@@ -157,9 +205,8 @@ fn a_full_pool_gives_up_the_page_that_was_never_copied() {
 
 #[test]
 fn steps_out_of_order_give_nan_and_then_an_error() {
-    let context = own_device();
     for (sequences, pages) in [1, 2].into_iter().flat_map(|n| LAYOUTS.map(|pages| (n, pages))) {
-        let mut means = Means::new(&context, &desc(sequences, pages));
+        let mut means = Means::new(device::best(), &desc(sequences, pages));
         means.step(&[0], 3, 2.0).unwrap();
         let [first, second] = [8, 1].map(|tokens| means.record(&[0], tokens).unwrap());
         assert!(means.submit([second], 1, 9.0)[0].is_nan());
@@ -172,16 +219,14 @@ fn steps_out_of_order_give_nan_and_then_an_error() {
 
 #[test]
 fn a_leaked_step_ends_in_an_error() {
-    let context = own_device();
-    let mut means = Means::new(&context, &desc(1, None));
+    let mut means = Means::new(device::best(), &desc(1, None));
     std::mem::forget(means.record(&[0], 1).unwrap());
     assert!(means.step(&[0], 1, 1.0).unwrap()[0].is_nan());
-    std::thread::sleep(std::time::Duration::from_millis(2100));
     assert_eq!(lost(means.step(&[0], 1, 1.0)), (0, 0));
 }
 
 #[test]
-fn a_step_needs_every_layer_that_lives() {
+fn a_step_needs_every_layer_that_lived_when_it_began() {
     let mut means = Means::new(device::best(), &desc(1, None));
     means.step(&[0], 3, 2.0).unwrap();
     let partial = means.record_layers(&[0], 1, 1).unwrap();
@@ -189,9 +234,8 @@ fn a_step_needs_every_layer_that_lives() {
     assert_eq!(lost(means.step(&[0], 1, 6.0)), (0, 3));
     means.cache.truncate(0, 3).unwrap();
 
-    let partial = means.record_layers(&[0], 1, 1).unwrap();
-    means.submit([partial], 1, 6.0);
     means.layers.pop();
+    means.step(&[0], 1, 6.0).unwrap();
     assert_near(means.step(&[0], 1, 8.0).unwrap()[0], 4.0);
 }
 
@@ -225,7 +269,6 @@ fn in_parts(means: &mut Means<'_>) -> [Option<CommandBuffer>; 5] {
 
 #[test]
 fn a_step_in_several_encoders_needs_its_start_and_its_appends_in_order() {
-    let context = own_device();
     let orders: [(&[usize], bool); 9] = [
         (&[0, 1, 2, 3, 4], true),
         (&[0, 3, 1, 2, 4], true),
@@ -238,7 +281,7 @@ fn a_step_in_several_encoders_needs_its_start_and_its_appends_in_order() {
         (&[1, 0, 2, 3, 4], false),
     ];
     for (pages, (order, is_whole)) in LAYOUTS.into_iter().flat_map(|p| orders.map(|o| (p, o))) {
-        let mut means = Means::new(&context, &desc(2, pages));
+        let mut means = Means::new(device::best(), &desc(2, pages));
         means.step(&[1], 3, 2.0).unwrap();
         means.step(&[0], 3, 1000.0).unwrap();
         let mut parts = in_parts(&mut means);
@@ -255,34 +298,49 @@ fn a_step_in_several_encoders_needs_its_start_and_its_appends_in_order() {
 }
 
 #[test]
+fn attention_without_its_start_or_its_append_gives_nan() {
+    let orders: [&[usize]; 5] = [&[2], &[1, 2], &[0, 2], &[0, 2, 1], &[0, 1, 4]];
+    for (pages, order) in LAYOUTS.into_iter().flat_map(|p| orders.map(|o| (p, o))) {
+        let mut means = Means::new(device::best(), &desc(2, pages));
+        means.step(&[1], 8, 1000.0).unwrap();
+        means.cache.truncate(1, 0).unwrap();
+        let mut parts = in_parts(&mut means);
+        let out = means.submit(order.iter().map(|part| parts[*part].take().unwrap()), 1, 6.0);
+        assert!(out[1].is_nan(), "{order:?} gave {out:?}");
+    }
+}
+
+#[test]
+fn attention_after_the_next_step_gives_nan() {
+    let mut means = Means::new(device::best(), &desc(2, Some(12)));
+    means.step(&[0], 8, 1000.0).unwrap();
+    let [start, append, attend, second, _] = in_parts(&mut means);
+    means.submit([start, append, second].into_iter().flatten(), 1, 6.0);
+    means.cache.fork(0, 1).unwrap();
+    means.step(&[1], 1, 1000.0).unwrap();
+    assert!(means.submit(attend, 1, 6.0)[1].is_nan());
+}
+
+#[test]
+fn steps_after_a_missing_append_give_nan() {
+    for (pages, joins) in LAYOUTS.into_iter().flat_map(|pages| [(pages, false), (pages, true)]) {
+        let mut means = Means::new(device::best(), &desc(2, pages));
+        means.step(&[1], 8, 1000.0).unwrap();
+        means.cache.truncate(1, 0).unwrap();
+        let [start, append, _, _held, _] = in_parts(&mut means);
+        let between = joins.then(|| means.record(&[0], 1).unwrap());
+        let next = means.record(&[1], 1).unwrap();
+        let out = means.submit([start, append, between, Some(next)].into_iter().flatten(), 1, 6.0);
+        assert!(out[1].is_nan(), "{out:?}");
+        assert_eq!(lost(means.step(&[1], 1, 6.0)), (1, 0));
+        assert_near(means.step(&[0], 1, 6.0).unwrap()[0], 6.0);
+    }
+}
+
+#[test]
 fn a_step_whose_start_was_dropped_takes_no_layer() {
     let mut means = Means::new(device::best(), &desc(1, None));
     let (start, step) = encode(device::best(), |pass| means.cache.step(pass, 1)).unwrap();
     drop(start);
     assert_eq!(lost(encode(device::best(), |pass| step.append(pass, &means.layers[0]))), (0, 0));
-}
-
-#[test]
-fn threads_that_poll_cause_no_error() {
-    let context = own_device();
-    let mut means = Means::new(&context, &desc(2, Some(16)));
-    let mut steps = || {
-        for round in 0..300 {
-            if round % 50 == 0 {
-                means.cache.truncate(0, 0)?;
-                means.cache.truncate(1, 0)?;
-            }
-            context.queue().submit([means.record(&[round % 2], 1)?]);
-        }
-        means.step(&[0, 1], 1, 26.0)
-    };
-    let out = std::thread::scope(|scope| {
-        let stepper = scope.spawn(&mut steps);
-        while !stepper.is_finished() {
-            context.device().poll(wgquant::wgpu::PollType::Poll).unwrap();
-            std::thread::yield_now();
-        }
-        stepper.join().unwrap().unwrap()
-    });
-    out.into_iter().for_each(|mean| assert_near(mean, 1.0));
 }

@@ -1,11 +1,9 @@
 //! A cache whose Q and K are zero, so that an output is the mean of the values that its token sees.
 
-use wgquant::wgpu::{CommandBuffer, ComputePass};
+use wgquant::wgpu::{CommandBuffer, ComputePass, ErrorFilter};
 use wgquant::{
-    Context, Format, KvCache, KvCacheDesc, KvLayer, LayerBuffers, Options, Paging, Region, Result,
+    Context, Format, KvCache, KvCacheDesc, KvLayer, LayerBuffers, Paging, Region, Result,
 };
-
-use crate::support::device;
 
 const HEAD_SIZE: usize = 32;
 
@@ -15,11 +13,6 @@ pub struct Means<'a> {
     pub layers: Vec<KvLayer>,
     v: Region,
     out: Region,
-}
-
-/// A device that only one test polls, so that the cache learns the order of its submits for sure.
-pub fn own_device() -> Context {
-    device::open(&Options::default())
 }
 
 /// Steps of 1, 3 or 8 tokens, in a pool of `pages` of 8 if that is given.
@@ -102,6 +95,17 @@ impl<'a> Means<'a> {
         self.context.queue().submit(commands);
         let out: Vec<f32> = self.context.download_blocking(&self.out).unwrap();
         out[..v.len()].chunks(each).map(|rows| rows[each - 1]).collect()
+    }
+
+    /// Submits `commands` beside an invalid dispatch, so that wgpu runs none of them.
+    pub fn submit_in_vain(&self, commands: CommandBuffer) {
+        let scope = self.context.device().push_error_scope(ErrorFilter::Validation);
+        let invalid = encode(self.context, |pass| {
+            pass.dispatch_workgroups(1, 1, 1);
+            Ok(())
+        });
+        self.context.queue().submit([invalid.unwrap().0, commands]);
+        assert!(pollster::block_on(scope.pop()).is_some());
     }
 
     /// Records a step and submits it.

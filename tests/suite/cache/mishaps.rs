@@ -4,9 +4,10 @@ use std::collections::VecDeque;
 
 use fastrand::Rng;
 use wgquant::wgpu::CommandBuffer;
-use wgquant::{Context, Error, KvCacheDesc};
+use wgquant::{Error, KvCacheDesc};
 
-use super::means::{Means, assert_near, desc, own_device};
+use super::means::{Means, assert_near, desc};
+use crate::support::device;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 enum Fate {
@@ -14,6 +15,8 @@ enum Fate {
     Ran,
     /// Dropped, late or short of a layer.
     Lost,
+    /// In a submit that wgpu refused, which the cache cannot know.
+    Refused,
 }
 
 #[derive(Clone, Copy)]
@@ -88,7 +91,6 @@ impl Model<'_> {
         if self.fates[step] == Fate::Waiting {
             self.fates[step] = if late { Fate::Lost } else { Fate::Ran };
         }
-        let is_paged = self.means.cache.desc().paging.is_some();
         for (sequence, text) in texts {
             let (found, stored) =
                 (out[sequence], |token: &Token| self.fates[token.step] == Fate::Ran);
@@ -97,14 +99,17 @@ impl Model<'_> {
                 let sum: f32 = text.iter().map(|token| token.value).sum();
                 assert_near(found, sum / text.len() as f32);
                 self.seen[0] += 1;
-            } else if is_paged || (out.len() == 1 && !late) {
+            } else {
                 assert!(found.is_nan(), "step {step} of sequence {sequence} gave {found}");
                 self.seen[1] += 1;
-            } else if out.len() > 1 {
-                // Without pages there may be no harmless row to put a NaN in.
-                assert!(found.is_nan() || found == 0.0, "step {step} gave {found}");
-                self.seen[1] += 1;
             }
+        }
+    }
+
+    fn refuse(&mut self, Ahead { step, commands, .. }: Ahead) {
+        self.means.submit_in_vain(commands);
+        if self.fates[step] == Fate::Waiting {
+            self.fates[step] = if self.latest > Some(step) { Fate::Lost } else { Fate::Refused };
         }
     }
 
@@ -119,10 +124,10 @@ impl Model<'_> {
     }
 }
 
-fn wander(context: &Context, desc: &KvCacheDesc, seed: u64) {
+fn wander(desc: &KvCacheDesc, seed: u64) {
     let sequences = desc.sequences as usize;
     let mut model = Model {
-        means: Means::new(context, desc),
+        means: Means::new(device::best(), desc),
         tight: desc.paging.is_some_and(|paging| paging.pages < 20),
         texts: vec![Vec::new(); sequences],
         fates: Vec::new(),
@@ -150,6 +155,9 @@ fn wander(context: &Context, desc: &KvCacheDesc, seed: u64) {
             9 | 10 => held.pop().into_iter().for_each(|ahead| model.fates[ahead.step] = Fate::Lost),
             11 => held.pop().into_iter().for_each(|ahead| model.submit(ahead)),
             12 => model.ahead.remove(any).into_iter().for_each(|ahead| model.submit(ahead)),
+            13 if held.is_empty() => {
+                model.ahead.pop_front().into_iter().for_each(|ahead| model.refuse(ahead));
+            }
             _ if model.ahead.len() <= rng.usize(..4) => model.record(&mut rng),
             _ => model.ahead.pop_front().into_iter().for_each(|ahead| model.submit(ahead)),
         }
@@ -162,16 +170,14 @@ fn wander(context: &Context, desc: &KvCacheDesc, seed: u64) {
 }
 
 #[test]
-fn without_pages_every_output_is_right_or_refused() {
-    let context = own_device();
-    wander(&context, &desc(1, None), 1);
-    wander(&context, &desc(3, None), 2);
+fn without_pages_every_output_is_right_or_nan() {
+    wander(&desc(1, None), 1);
+    wander(&desc(3, None), 2);
 }
 
 #[test]
 fn with_pages_every_output_is_right_or_nan() {
-    let context = own_device();
     for (seed, (sequences, pages)) in (3..).zip([(1, 20), (3, 200), (3, 200), (3, 7)]) {
-        wander(&context, &desc(sequences, Some(pages)), seed);
+        wander(&desc(sequences, Some(pages)), seed);
     }
 }

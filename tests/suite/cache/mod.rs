@@ -1,5 +1,6 @@
 //! The KV cache on every tier, against a CPU model of its sequences.
 
+mod callbacks;
 mod creations;
 mod growth;
 mod leaks;

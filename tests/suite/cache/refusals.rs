@@ -3,6 +3,7 @@
 use wgquant::Visibility::Causal;
 use wgquant::{Error, Format, KvCache, KvCacheDesc, LayerBuffers, Paging};
 
+use super::means::{Means, assert_near, desc};
 use super::rig::Rig;
 use super::{paged, small};
 use crate::support::device;
@@ -44,6 +45,17 @@ fn bad_descriptors_name_their_cause() {
     for (desc, cause) in cases {
         assert_says(KvCache::new(device::best(), &desc), cause);
     }
+}
+
+#[test]
+fn a_cache_has_up_to_1024_layers() {
+    let mut means = Means::new(device::best(), &desc(1, None));
+    let [q, out] = [(); 2].map(|()| device::best().allocate(1024, 128).unwrap());
+    let buffers = LayerBuffers::new(&q, &q, &q, out);
+    means.layers.splice(..0, (2..1024).map(|_| means.cache.add_layer(&buffers).unwrap()));
+    assert_says(means.cache.add_layer(&buffers), "the number of layers is 1025");
+    means.step(&[0], 1, 2.0).unwrap();
+    assert_near(means.step(&[0], 1, 4.0).unwrap()[0], 3.0);
 }
 
 #[test]

@@ -61,6 +61,20 @@ fn merges_splits(work: Work) -> bool {
     return FUSED_MERGE && params.finishes != 0u && work.peers > 1u;
 }
 
+// All ones if a KV cache refuses the sequence, whose results are then NaN, and otherwise 0.
+//
+// Behind a cache's gate, `keys()` is the step's tag. The first word of `lengths` must hold it, to show
+// that the tables are this step's, and so must the gate, to show that the layer has this step's tokens.
+fn refusal(work: Work) -> u32 {
+    {% if HAS_LENGTHS %}
+    let is_stale = any(vec2(lengths[0], lengths[params.gate]) != vec2(keys()));
+    let is_marked = lengths[params.lengths_base + work.sequence] == 0xffffffffu;
+    return select(0u, 0xffffffffu, params.gate != 0u && (is_stale || is_marked));
+    {% else %}
+    return 0u;
+    {% endif %}
+}
+
 fn find_work(id: vec3<u32>, grid: vec3<u32>) -> Work {
     var work: Work;
     let x = divide(id.x, params.head_groups);
@@ -73,7 +87,8 @@ fn find_work(id: vec3<u32>, grid: vec3<u32>) -> Work {
     work.first_query = params.queries.x + x.x * Q;
     work.len = keys();
     {% if HAS_LENGTHS %}
-    work.len = min(work.len, lengths[params.lengths_base + work.sequence]);
+    let most = select(work.len, params.gated_keys, params.gate != 0u);
+    work.len = min(most, lengths[params.lengths_base + work.sequence]) & ~refusal(work);
     {% endif %}
     work.row_group = id.z * grid.x + id.x;
     work.peers = grid.y;
@@ -111,12 +126,14 @@ fn partial_offset(work: Work) -> u32 {
 
 // The stores of a real row's result, `offset` rows further on.
 fn store_quad(work: Work, row: Row, offset: u32, column: u32, value: vec4<f32>) {
-    out[address(params.out, row.query, row.head, work.sequence) + offset * (v_LEN / 4u) + column] = value;
+    let result = bitcast<vec4<f32>>(bitcast<vec4<u32>>(value) | vec4(refusal(work)));
+    out[address(params.out, row.query, row.head, work.sequence) + offset * (v_LEN / 4u) + column] = result;
 }
 
 fn store_lse(work: Work, row: Row, offset: u32, total: Total) {
     if params.write_lse != 0u {
-        lse[address(params.lse, row.query, row.head, work.sequence) + offset] = log_sum_exp(total);
+        let result = bitcast<f32>(bitcast<u32>(log_sum_exp(total)) | refusal(work));
+        lse[address(params.lse, row.query, row.head, work.sequence) + offset] = result;
     }
 }
 

@@ -1,22 +1,21 @@
 // The bookkeeping that all layers of a cache share.
 //
-// Given  the index of each of a sequence's fields. These last from step to step:
+// Given  the index of each of a sequence's fields:
+//          LENGTH    the keys that it attends to in the current step, or OUT, or REFUSED
 //          NEXT      the position of its next token
-//          ROLE      OUT, SOUND, BROKEN or UNKNOWN
-//          HELD      the end of the last tokens that were stored for it
 //        The host sets these when the sequence joins a step:
 //          CLAIM     1, plus the age of the step that its last token rests on, if it is to be checked
 //          WITNESS   the page of that token
-//        These describe the present step:
-//          LENGTH    the keys that it attends to
-//          START     its first position
-//          ACTION    SKIP, STORE or REFUSE
-//          FLOOR     the first position that a refusal may write to
 //        MAX_TAG
 // Needs  the binding tables
 
 {% include "lib/params.wgsl" %}
 {% include "lib/cache/header.wgsl" %}
+
+// The sequence sits the step out. The host writes this too.
+const OUT = 0u;
+// Some of its tokens are missing, or it is unclear whether it takes part. Attention gives it NaN.
+const REFUSED = 0xffffffffu;
 
 const CLOSED = 0u;
 const OPEN = 1u;
@@ -31,9 +30,4 @@ fn field(index: u32, sequence: u32) -> u32 {
 fn lead(step_tag: u32) -> u32 {
     let steps = (step_tag - tables[CLOCK]) & MAX_TAG;
     return select(steps, 0u, steps > MAX_TAG / 2u);
-}
-
-fn set_page(entry: u32, page: u32) {
-    tables[params.pages + entry] = page;
-    tables[params.view + entry] = page;
 }
