@@ -68,7 +68,9 @@ impl<'a> Binder<'a> {
                 Ok(Window::new(&buffer, 0, buffer.size()))
             }
             #[cfg(test)]
-            Kind::Storage { .. } if binding.name == "strays" => Ok(super::strays::window()),
+            Kind::Storage { .. } if binding.name == "strays" => {
+                Ok(super::strays::window(self.context.device()))
+            }
             Kind::Storage { .. } => {
                 let offered = self.storage.iter().find(|(name, _)| *name == binding.name);
                 Ok(offered.unwrap_or_else(|| panic!("nothing is bound to {binding:?}")).1.clone())

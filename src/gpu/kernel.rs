@@ -79,7 +79,7 @@ impl Kernel {
     pub(super) fn new(device: &wgpu::Device, shader: &Shader, source: &str) -> Result<Self> {
         let label = Some(shader.root.0);
         #[cfg(test)]
-        let source = &super::strays::watched(source);
+        let source = &super::strays::watched(device, source);
         let bindings = Binding::all(source);
         let entries =
             Vec::from_iter(bindings.iter().map(|one| one.layout_entry(shader.params_bytes)));

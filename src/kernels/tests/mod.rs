@@ -1,5 +1,7 @@
 //! Tests of the shaders that need the library's insides.
 
+#[path = "../../../tests/suite/support/coverage.rs"]
+mod coverage;
 mod grids;
 mod memory;
 mod names;
