@@ -108,6 +108,7 @@ wgsl_struct! {
 pub(super) fn shader(capabilities: &Capabilities, desc: &QuantizeDesc) -> Shader {
     let mut shader = Shader::new("kernels/quantize.wgsl", capabilities, Tier::Portable);
     shader
+        .unclamped(capabilities)
         .params::<Params>(&["first_row", "row_count"])
         .encoder(desc.format, desc.unit_len())
         .value("source_type", if desc.unit_len() == 1 { "f32" } else { "vec4<f32>" })

@@ -50,14 +50,15 @@ impl Shader {
         shader
     }
 
-    /// Drops naga's checks where the driver itself keeps accesses within each buffer, as Vulkan must.
+    /// Drops naga's checks of indices and divisors, on Vulkan and on Metal.
     ///
-    /// The checks stop NVIDIA's compiler from folding addresses and widening loads of workgroup
-    /// memory. In return, the kernel's own arithmetic must keep every index in range, whatever its
-    /// buffers hold, and no divisor may be zero.
+    /// They stop NVIDIA's compiler from folding addresses and widening loads of workgroup memory, and
+    /// add a quarter to Apple's instructions. In return, the kernel's own arithmetic must keep every
+    /// index in range, whatever its buffers hold, and no divisor may be zero: Metal guards nothing.
+    /// Give each such kernel a test in `src/kernels/tests/strays`.
     pub fn unclamped(&mut self, capabilities: &Capabilities) -> &mut Self {
         self.clamped =
-            capabilities.backend != wgpu::Backend::Vulkan || cfg!(target_vendor = "apple");
+            !matches!(capabilities.backend, wgpu::Backend::Vulkan | wgpu::Backend::Metal);
         self
     }
 
