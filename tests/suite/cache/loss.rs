@@ -167,6 +167,18 @@ fn a_step_without_its_predecessor_gives_nan_in_every_format() {
 }
 
 #[test]
+fn a_refusal_survives_the_merging_of_splits() {
+    for context in device::tiers() {
+        let desc = KvCacheDesc { capacity: 1000, step_sizes: vec![8], ..desc(1, None) };
+        let mut means = Means::new(context, &desc);
+        let steps = Vec::from_iter((0..120).map(|_| means.record(&[0], 8).unwrap()));
+        assert_near(means.submit(steps, 8, 2.0)[0], 2.0);
+        let _held = means.record(&[0], 8).unwrap();
+        assert!(means.step(&[0], 8, 2.0).unwrap()[0].is_nan());
+    }
+}
+
+#[test]
 fn truncating_undoes_the_copy_of_a_shared_page() {
     for abandon in ABANDON {
         let (mut means, mut held) = (Means::new(device::best(), &desc(3, Some(12))), Vec::new());
