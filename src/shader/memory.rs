@@ -22,6 +22,11 @@ impl WorkgroupMemory {
         self.with(16 * names.len() as u32)
     }
 
+    /// Adds a larger variable. Its name is for the reader.
+    pub fn variable(self, _name: &str, bytes: u32) -> Self {
+        self.with(bytes)
+    }
+
     /// Adds the codebook of `format`, if it has one and `lookup` stages it.
     pub fn codebook(self, format: Format, lookup: Lookup) -> Self {
         self.with(if lookup.is_staged() { codebook_bytes(format) } else { 0 })

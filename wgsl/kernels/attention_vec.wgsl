@@ -7,7 +7,7 @@
 // fetches from workgroup memory serves four products.
 //
 // Given  THREADS in a workgroup, ROWS that it takes, and TILE, the keys of one step
-//        K_LANES and V_LANES in a team, for scores and for values: 32 over ggml's NE
+//        K_LANES and V_LANES in a team, for scores (32 over ggml's NE) and for values
 //        OWN_QUADS, the quads of each output row that a lane sums
 //        BATCH, the tiles that are scanned at once for visible keys
 //        WIDE_VALUES, if V's format reaches the top of f32's range
@@ -60,6 +60,8 @@ struct Memory {
 }
 
 var<workgroup> memory: Memory;
+// Most of `work` is needed only between tiles. It waits here, and so takes no registers meanwhile.
+var<workgroup> parked: Work;
 
 const K_TEAMS = THREADS / K_LANES;
 const V_TEAMS = THREADS / V_LANES;
@@ -81,16 +83,23 @@ fn main(
 // Attends over one split. With values near the top of f32's range, the sums of a first attempt
 // overflow. It then returns 1, and is called again with that as `retry`.
 fn attend(work: Work, thread: u32, retry: u32) -> u32 {
+    if thread == 0u {
+        parked = work;
+    }
     start_values(thread, retry);
     load_queries(work, thread);
     var total = start_softmax(thread);
     var sums: Sums;
 
-    let walk = plan_walk(work);
-    for (var batch = 0u; has_tile(work, walk, batch); batch += BATCH) {
-        let scan = scan_batch(work, walk, batch, thread);
+    for (var batch = 0u; ; batch += BATCH) {
+        let unparked = workgroupUniformLoad(&parked);
+        let walk = plan_walk(unparked);
+        if !has_tile(unparked, walk, batch) {
+            break;
+        }
+        let scan = scan_batch(unparked, walk, batch, thread);
         for (var remaining = scan.live; remaining != 0u; remaining &= remaining - 1u) {
-            let tile = next_tile(work, walk, batch, scan, remaining);
+            let tile = next_tile(parked, walk, batch, scan, remaining);
 
             // Scores.
             for (var first = 0u; first < TILE; first += 4u * K_TEAMS) {
@@ -104,7 +113,7 @@ fn attend(work: Work, thread: u32, retry: u32) -> u32 {
             // Weights.
             var logits = find_logits(thread);
             if tile.masked {
-                mask_logits(work, tile, thread, &logits);
+                mask_logits(parked, tile, thread, &logits);
             }
             raise_reference(tile, thread, total, logits);
             workgroupBarrier();
@@ -134,9 +143,9 @@ fn attend(work: Work, thread: u32, retry: u32) -> u32 {
     }
     {% endif %}
     if leads_row(thread) {
-        conclude(work, thread, total);
+        conclude(parked, thread, total);
     }
     workgroupBarrier();
-    store_sums(work, thread, &sums);
+    store_sums(parked, thread, &sums);
     return 0u;
 }

@@ -36,7 +36,7 @@ fn main(
     @builtin(num_workgroups) grid: vec3<u32>,
     @builtin(local_invocation_index) thread: u32,
 ) {
-    let work = find_work(id, grid, thread);
+    let work = find_work(id, grid);
     if work.first_row >= params.rows {
         return;
     }
@@ -51,12 +51,12 @@ fn main(
     let lane = thread % LANES;
     var sums: Sums;
     for (var first_run = 0u; first_run < ROW_RUNS; first_run += LANES) {
-        stage_vectors(work, first_run);
+        stage_vectors(work, thread, first_run);
         workgroupBarrier();
         if ROW_RUNS % LANES == 0u || first_run + lane < ROW_RUNS {
             multiply(rows, first_run + lane, lane, &sums);
         }
         workgroupBarrier();
     }
-    write_outputs(work, &sums);
+    write_outputs(work, thread, &sums);
 }

@@ -41,16 +41,16 @@ fn main(
     @builtin(num_workgroups) grid: vec3<u32>,
     @builtin(local_invocation_index) thread: u32,
 ) {
-    let work = find_work(id, grid, thread);
+    let work = find_work(id, grid);
     if work.first_row >= params.rows {
         return;
     }
     let rounds = count_rounds(work);
 
     // Loads come back in order, so what is needed first is asked for first.
-    var shares = read_shares(work, 0u);
+    var shares = read_shares(work, thread, 0u);
     w_prepare(thread, THREADS);
-    var fetched = fetch(work, fetch_group(thread), 0u);
+    var fetched = fetch(work, thread, fetch_group(thread), 0u);
 
     // A driver keeps even a loop of one step, and then schedules it worse.
     {% if STEPS == 1 %}
@@ -69,36 +69,36 @@ fn main(
             if turn != 0u {
                 fold(thread, turn - 1u, step_number);
             }
-            hand_over(work, turn, step_number, &fetched);
+            hand_over(work, thread, turn, step_number, &fetched);
             workgroupBarrier();
-            multiply(work, turn, step_number, inputs);
+            multiply(work, thread, turn, step_number, inputs);
             continuing {
                 turn++;
                 break if turn >= rounds;
             }
         }
         if step_number + 1u < STEPS {
-            shares = read_shares(work, step_number + 1u);
+            shares = read_shares(work, thread, step_number + 1u);
         }
         workgroupBarrier();
         fold(thread, rounds - 1u, step_number);
     }
     workgroupBarrier();
-    write_outputs(work);
+    write_outputs(work, thread);
 }
 
 // Multiplies the round that is staged.
-fn multiply(work: Work, turn: u32, step_number: u32, inputs: array<Input, VECTORS>) {
-    let lane = work.thread % LANES;
+fn multiply(work: Work, thread: u32, turn: u32, step_number: u32, inputs: array<Input, VECTORS>) {
+    let lane = thread % LANES;
     let in_row = ROW_RUNS % LANES == 0u || step_number * LANES + lane < ROW_RUNS;
     var sums: array<f32, VECTORS * UNROLL>;
     {% filter unroll("i", UNROLL) %}
-        let row = staged_row(work, turn, step_number, i);
+        let row = staged_row(work, thread, turn, step_number, i);
         {% filter unroll("v", VECTORS) %}
             sums[v * UNROLL + i] = select(0.0, product(row, lane, inputs[v]), in_row);
         {% endfilter %}
     {% endfilter %}
     {% filter unroll("i", VECTORS * UNROLL) %}
-        post_sum(work.thread, i, sums[i]);
+        post_sum(thread, i, sums[i]);
     {% endfilter %}
 }

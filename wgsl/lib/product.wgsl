@@ -10,18 +10,17 @@
 // A segment is the quads of a run that share a scale.
 const SEGMENT_QUADS = min(RUN_QUADS, w_SCALE_QUADS);
 
-// A thread, and the first of its workgroup's ROWS rows and VECTORS vectors. Either may run past the end.
+// The first of a workgroup's ROWS rows and VECTORS vectors. Either may run past the end.
 struct Work {
-    thread: u32,
     first_row: u32,
     first_vector: u32,
 }
 
 // Workgroups with the same rows are neighbours, so that they meet in the GPU's cache.
-fn find_work(id: vec3<u32>, grid: vec3<u32>, thread: u32) -> Work {
+fn find_work(id: vec3<u32>, grid: vec3<u32>) -> Work {
     let number = workgroup_index(id, grid);
     let batches = select(1u, params.batches, BATCHED);
-    return Work(thread, number / batches * ROWS, number % batches * VECTORS);
+    return Work(number / batches * ROWS, number % batches * VECTORS);
 }
 
 // A run's quads are numbered group by group.
@@ -39,7 +38,7 @@ fn read_x(work: Work, v: u32, run: u32, quad: u32) -> vec4<f32> {
     let vector = min(work.first_vector + v, params.vectors - 1u);
     let first = (params.x_skip / 4u + vector * COLUMNS) / select(4u, 1u, SINGLES);
     let in_row = select(min(run, ROW_RUNS - 1u), run, ROW_RUNS % LANES == 0u);
-    return vec4<f32>(x[first + quad_in_row(in_row, quad / RUN_QUADS, quad % RUN_QUADS)]);
+    return vec4<f32>(x[first + quad_in_row(in_row, quad)]);
 }
 
 // Stores the product of the workgroup's row number `row` and its vector `v`, if there are such.

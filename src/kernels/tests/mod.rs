@@ -1,5 +1,6 @@
 //! Tests of the shaders that need the library's insides.
 
+mod counts;
 #[path = "../../../tests/suite/support/coverage.rs"]
 mod coverage;
 mod grids;

@@ -22,6 +22,7 @@ fn memory(desc: &MatvecDesc, config: &MatvecConfig) -> WorkgroupMemory {
 
 /// Requires what this kernel needs beyond what both do, and gives its workgroup memory.
 pub(super) fn check(desc: &MatvecDesc, config: &MatvecConfig) -> Result<WorkgroupMemory> {
+    ensure_range("threads", config.threads, (config.run / 4).into()..=u32::MAX.into())?;
     ensure_range("rounds, without integer dots,", config.rounds, 1..=1)?;
     ensure_range("fetch_groups, without integer dots,", config.fetch_groups, 1..=1)?;
     Ok(memory(desc, config))
@@ -53,6 +54,7 @@ pub(super) fn default_config(capabilities: &Capabilities, desc: &MatvecDesc) -> 
     let (batches, batch) = batches(desc);
     let (run, mut unroll) = lane_work(capabilities, desc, batch);
     let runs = desc.columns / run;
+    // Wide formats wait for memory, which serves longer stretches of a row better.
     let wide = batch == 1 && bits(desc.format) > 6.0;
     let mut lanes = widest_team(runs, if wide { 64 } else { 32 });
 

@@ -11,12 +11,12 @@ const FOLDS = min(LANES, 8u);
 // A lane's sums, by vector and row.
 alias Sums = array<f32, 4u * SUM_QUADS>;
 
-fn write_outputs(work: Work, sums: ptr<function, Sums>) {
+fn write_outputs(work: Work, thread: u32, sums: ptr<function, Sums>) {
     {% filter unroll("n", (VECTORS * UNROLL + 3) // 4) %}
-        quads[n * THREADS + work.thread] = vec4((*sums)[4u * n], (*sums)[4u * n + 1u], (*sums)[4u * n + 2u], (*sums)[4u * n + 3u]);
+        quads[n * THREADS + thread] = vec4((*sums)[4u * n], (*sums)[4u * n + 1u], (*sums)[4u * n + 2u], (*sums)[4u * n + 3u]);
     {% endfilter %}
     workgroupBarrier();
-    for (var item = work.thread; item < SUM_QUADS * THREADS / LANES * FOLDS; item += THREADS) {
+    for (var item = thread; item < SUM_QUADS * THREADS / LANES * FOLDS; item += THREADS) {
         let first = item / FOLDS * LANES + item % FOLDS;
         var sum = quads[first];
         for (var i = FOLDS; i < LANES; i += FOLDS) {
@@ -25,7 +25,7 @@ fn write_outputs(work: Work, sums: ptr<function, Sums>) {
         quads[first] = sum;
     }
     workgroupBarrier();
-    for (var item = work.thread; item < VECTORS * ROWS; item += THREADS) {
+    for (var item = thread; item < VECTORS * ROWS; item += THREADS) {
         let row = item % ROWS;
         let number = item / ROWS * UNROLL + row % UNROLL;
         var sum = 0.0;

@@ -17,12 +17,15 @@ fn staged_index(v: u32, quad: u32, lane: u32) -> u32 {
     return (v * QUADS + quad) * (LANES + 1u) + lane;
 }
 
-fn stage_vectors(work: Work, first_run: u32) {
+// Neighbouring threads stage the quads of a run.
+fn stage_vectors(work: Work, thread: u32, first_run: u32) {
+    const AT_ONCE = THREADS / QUADS;
+    let quad = thread % QUADS;
+    let lane = thread / QUADS;
     {% filter unroll("i", (LANES * QUADS + THREADS - 1) // THREADS) %}
-        let item = i * THREADS + work.thread;
-        if LANES * QUADS >= THREADS || item < LANES * QUADS {
+        if LANES >= AT_ONCE || lane < LANES {
             {% filter unroll("v", VECTORS) %}
-                quads[staged_index(v, item % QUADS, item / QUADS)] = GAIN * read_x(work, v, first_run + item / QUADS, item % QUADS);
+                quads[staged_index(v, quad, lane) + i * AT_ONCE] = GAIN * read_x(work, v, first_run + lane + i * AT_ONCE, quad);
             {% endfilter %}
         }
     {% endfilter %}

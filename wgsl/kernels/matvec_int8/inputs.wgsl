@@ -22,11 +22,11 @@ struct Input {
 // The bits of the largest magnitude in each thread's share.
 var<workgroup> peaks: array<u32, {{ len.peaks }}>;
 
-fn read_shares(work: Work, step_number: u32) -> array<Share, VECTORS> {
+fn read_shares(work: Work, thread: u32, step_number: u32) -> array<Share, VECTORS> {
     var shares: array<Share, VECTORS>;
     {% filter unroll("v", VECTORS) %}
         {% filter unroll("i", QUADS // SHARERS) %}
-            shares[v][i] = read_x(work, v, step_number * LANES + work.thread / TEAMS, i * SHARERS + work.thread % SHARERS);
+            shares[v][i] = read_x(work, v, step_number * LANES + thread / TEAMS, i * SHARERS + thread % SHARERS);
         {% endfilter %}
     {% endfilter %}
     return shares;

@@ -57,11 +57,11 @@ fn fetch_group(thread: u32) -> u32 {
 alias Fetched = array<vec4<u32>, THREAD_LINES>;
 
 // What lies past the end of a row or of the matrix may be fetched too, but never counts.
-fn fetch(work: Work, turn: u32, step_number: u32) -> Fetched {
+fn fetch(work: Work, thread: u32, turn: u32, step_number: u32) -> Fetched {
     let start = round_address(work, turn, step_number);
     var fetched: Fetched;
     {% filter unroll("i", THREAD_LINES) %}
-        let line = line_in_round(work.thread, i);
+        let line = line_in_round(thread, i);
         let row = line / ROW_LINES;
         var index = (start + row * ROW_BYTES) / 16u + line % ROW_LINES;
         if WHOLE_LINES && ROW_BYTES >= STEP_BYTES {
@@ -75,12 +75,12 @@ fn fetch(work: Work, turn: u32, step_number: u32) -> Fetched {
 
 // The group whose turn it is stages what it has fetched. It then fetches its next round, or its first
 // of the next step.
-fn hand_over(work: Work, turn: u32, step_number: u32, fetched: ptr<function, Fetched>) {
-    if turn % FETCH_GROUPS != fetch_group(work.thread) {
+fn hand_over(work: Work, thread: u32, turn: u32, step_number: u32, fetched: ptr<function, Fetched>) {
+    if turn % FETCH_GROUPS != fetch_group(thread) {
         return;
     }
     {% filter unroll("i", THREAD_LINES) %}
-        let line = i * FETCH_THREADS + work.thread % FETCH_THREADS;
+        let line = i * FETCH_THREADS + thread % FETCH_THREADS;
         if (i + 1u) * FETCH_THREADS <= ROUND_LINES || line < ROUND_LINES {
             {% filter unroll("word", 4) %}
                 w_data[4u * line + word][0] = (*fetched)[i][word];
@@ -91,13 +91,13 @@ fn hand_over(work: Work, turn: u32, step_number: u32, fetched: ptr<function, Fet
     if !wraps || step_number + 1u < STEPS {
         let in_step = vec2(turn + FETCH_GROUPS, step_number);
         let next = select(in_step, vec2(turn % FETCH_GROUPS, step_number + 1u), STEPS > 1u && wraps);
-        *fetched = fetch(work, next.x, next.y);
+        *fetched = fetch(work, thread, next.x, next.y);
     }
 }
 
 // Row `i` of those that the thread's team has in a round.
-fn staged_row(work: Work, turn: u32, step_number: u32, i: u32) -> w_Block {
-    let team = work.thread / LANES;
+fn staged_row(work: Work, thread: u32, turn: u32, step_number: u32, i: u32) -> w_Block {
+    let team = thread / LANES;
     let lead = (round_address(work, turn, step_number) + (i * TEAMS + team) * ROW_BYTES) % 16u;
     return w_block_at(16u * team * ROW_LINES + select(lead, 0u, WHOLE_LINES), 16u * i * TEAMS * ROW_LINES);
 }

@@ -36,8 +36,8 @@ fn fold(thread: u32, turn: u32, step_number: u32) {
     {% endfilter %}
 }
 
-fn write_outputs(work: Work) {
-    for (var number = work.thread; number < VECTORS * ROWS; number += THREADS) {
+fn write_outputs(work: Work, thread: u32) {
+    for (var number = thread; number < VECTORS * ROWS; number += THREADS) {
         var sum = 0.0;
         for (var i = 0u; i < LANES / FOLD; i++) {
             sum += totals[number * (LANES / FOLD) + i];

@@ -144,9 +144,9 @@ fn key_slot(tile: Tile, key: u32) -> u32 {
     return select(tile.filler, slot, (live_bits(tile, key) & 1u) != 0u);
 }
 
-// The same for four keys from `key`, a multiple of 4.
+// The same for four keys from `key`, a multiple of 4. The filler is read afresh, to spare a register.
 fn four_slots(tile: Tile, key: u32) -> vec4<u32> {
     let octet = octets[tile.index * OCTETS + key / 8u];
     let live = (vec4(octet >> (key % 8u)) & vec4(1u, 2u, 4u, 8u)) != vec4(0u);
-    return select(vec4(tile.filler), (octet >> 8u) * 8u + key % 8u + vec4(0u, 1u, 2u, 3u), live);
+    return select(vec4(found.z), (octet >> 8u) * 8u + key % 8u + vec4(0u, 1u, 2u, 3u), live);
 }

@@ -21,6 +21,11 @@ impl Budget {
         Self { sums, rows: sums / 8 }
     }
 
+    /// Whether a thread has no registers beyond the budget, so that exceeding it would spill.
+    pub fn is_tight(self) -> bool {
+        self.sums < 64
+    }
+
     /// The narrowest team whose lanes can sum `elements` between them.
     pub fn fewest_lanes(self, elements: u32) -> u32 {
         elements.div_ceil(self.sums).next_power_of_two()

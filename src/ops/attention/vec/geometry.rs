@@ -8,6 +8,9 @@ use crate::problem::Layout;
 use crate::shader::{Lookup, Shader, Slices, Source, WorkgroupMemory, can_defer_scale};
 use crate::{AttentionDesc, Capabilities, Format, Result, Tier};
 
+/// The size of `Work`, in `wgsl/lib/attention/work.wgsl`.
+const WORK_BYTES: u32 = 48;
+
 pub(super) struct Geometry {
     k: Slices,
     v: Slices,
@@ -28,13 +31,15 @@ impl Geometry {
         let VecConfig { tiling, ne, value_ne } = *config;
         let (k_lanes, rows) = (32 / ne, tiling.rows());
         // Values need no subgroup, so their widest team grows until its lanes have room for their sums.
-        let widest = Budget::new(&capabilities.hardware)
-            .fewest_lanes(rows * desc.dv)
-            .clamp(32, tiling.threads);
+        let budget = Budget::new(&capabilities.hardware);
+        let widest = budget.fewest_lanes(rows * desc.dv).clamp(32, tiling.threads);
         let v_lanes = if value_ne == 1 { widest } else { 32 / value_ne };
+        // Further rows take the registers that a long slice of K would, and so does the retry of wide values.
+        let most_rows = budget.rows - u32::from(has_wide_values(desc));
+        let most_quads = if budget.is_tight() && rows > most_rows { 1 } else { 8 };
         let (k, v) = (
-            slices(desc.k_format, desc.dk, k_lanes),
-            slices(desc.value_format(), desc.dv, v_lanes),
+            slices(desc.k_format, desc.dk, k_lanes, most_quads),
+            slices(desc.value_format(), desc.dv, v_lanes, 8),
         );
         let shuffled = if k_lanes >= 4 { k_lanes.min(capabilities.subgroup_width) } else { 1 };
         // Reading a second share costs less than a shuffle between quads of lanes.
@@ -51,6 +56,7 @@ impl Geometry {
             shader::memory(&tiling)
                 .array("queries", 16, rows * desc.dk / 4)
                 .array("query_sums", 4, if defers[0] { rows * desc.dk / (4 * k.quads) } else { 0 })
+                .variable("parked", WORK_BYTES)
                 .array("weights", 16, rows * tiling.tile / 4)
                 .array("floats", 4, floats)
                 .small(if has_wide_values(desc) { &["found_large", "is_large"] } else { &[] })
@@ -141,10 +147,10 @@ pub(super) fn whole_slice(format: Format) -> u32 {
     if format.is_quantized() { 8 } else { 2 }
 }
 
-/// The slices that make the least work for the busiest of `lanes` lanes.
-fn slices(format: Format, len: u32, lanes: u32) -> Slices {
+/// The slices, of up to `most_quads`, that make the least work for the busiest of `lanes` lanes.
+fn slices(format: Format, len: u32, lanes: u32, most_quads: u32) -> Slices {
     // Finding a slice and its scale costs about as much as decoding a quad.
     let cost = |quads: &u32| (len / (4 * quads)).div_ceil(lanes) * (quads + 1);
-    let quads = halving(None, whole_slice(format), 1).min_by_key(cost).unwrap_or(1);
+    let quads = halving(None, whole_slice(format).min(most_quads), 1).min_by_key(cost).unwrap_or(1);
     Slices { format, len, quads }
 }

@@ -57,6 +57,17 @@ pub(in crate::ops::attention) fn candidates(
             }
         }
     }
+    // One workgroup alone would leave its core idle at every barrier. A shorter tile may let a second in.
+    let is_alone = |config: &VecConfig| {
+        shader::resident(capabilities, &Geometry::new(capabilities, desc, config).memory) < 2
+    };
+    if let [first, second, ..] = &candidates[..]
+        && second.tiling.tile < first.tiling.tile
+        && is_alone(first)
+        && !is_alone(second)
+    {
+        candidates.swap(0, 1);
+    }
     candidates
 }
 
