@@ -1,8 +1,11 @@
 //! `wgquant wgsl`: the kernels that a kind of device would run, as text.
 
+use std::fs;
+use std::path::{Path, PathBuf};
+
 use anyhow::Context as _;
 use wgquant::tuning::AppleSku;
-use wgquant::{Capabilities, kernels};
+use wgquant::{Capabilities, KernelSource, kernels};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -12,6 +15,9 @@ pub struct Args {
     /// nvidia, amd, adreno, windows, browser, portable, or a Mac's chip such as m4_max
     #[arg(long, value_parser = target)]
     target: Capabilities,
+    /// Write every kernel to this folder, as in attention-vec-Q4_0.wgsl
+    #[arg(long, value_name = "FOLDER", conflicts_with = "name")]
+    out: Option<PathBuf>,
 }
 
 fn target(name: &str) -> anyhow::Result<Capabilities> {
@@ -35,6 +41,9 @@ fn target(name: &str) -> anyhow::Result<Capabilities> {
 
 pub fn run(args: &Args) -> anyhow::Result<()> {
     let all = kernels(&args.target)?;
+    if let Some(folder) = &args.out {
+        return write_all(&all, folder);
+    }
     if args.name.is_empty() {
         return Ok(all.iter().try_for_each(|kernel| outln!("{}", kernel.name))?);
     }
@@ -44,4 +53,12 @@ pub fn run(args: &Args) -> anyhow::Result<()> {
         format!("this target has no kernel {name:?}; leave the name out to list them")
     })?;
     Ok(outln!("{}", kernel.wgsl.trim_end())?)
+}
+
+fn write_all(kernels: &[KernelSource], folder: &Path) -> anyhow::Result<()> {
+    fs::create_dir_all(folder).with_context(|| format!("cannot create {}", folder.display()))?;
+    kernels.iter().try_for_each(|kernel| {
+        let path = folder.join(format!("{}.wgsl", kernel.name.replace(' ', "-")));
+        fs::write(&path, &kernel.wgsl).with_context(|| format!("cannot write {}", path.display()))
+    })
 }
