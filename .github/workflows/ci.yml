@@ -23,15 +23,6 @@ jobs:
     steps:
       - uses: actions/checkout@v4
       - uses: Swatinem/rust-cache@v2
-      - name: Install DXC, which DX12 needs for subgroups and f16
-        if: runner.os == 'Windows'
-        working-directory: ${{ runner.temp }}
-        env:
-          GH_TOKEN: ${{ github.token }}
-        run: |
-          gh release download --repo microsoft/DirectXShaderCompiler --pattern 'dxc_*.zip'
-          7z x dxc_*.zip -odxc
-          cygpath --windows "$PWD/dxc/bin/x64" >>"$GITHUB_PATH"
       - run: scripts/test
         env:
           WGQUANT_TEST_SWEEPS: "1"
