@@ -6,6 +6,7 @@ mod context;
 mod describe;
 mod digits;
 mod dispatch;
+mod dx12;
 mod errors;
 mod kernel;
 mod matrices;

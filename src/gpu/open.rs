@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use super::dispatch::MAX_IMMEDIATE_BYTES;
-use super::{Context, Options, describe, metal, probe};
+use super::{Context, Options, describe, dx12, metal, probe};
 use crate::{Capabilities, Error, Result, Tier};
 
 impl Context {
@@ -19,6 +19,7 @@ impl Context {
         options: &Options,
     ) -> Result<Self> {
         let info = adapter.get_info();
+        dx12::warn_of_fxc(info.backend, adapter.features());
         let capabilities = Capabilities {
             software: info.device_type == wgpu::DeviceType::Cpu,
             hardware: describe::hardware(adapter, device, options.sku),
