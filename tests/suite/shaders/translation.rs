@@ -4,7 +4,8 @@ use std::collections::HashSet;
 
 use naga::back::{hlsl, msl, spv};
 use naga::proc::{BoundsCheckPolicies, BoundsCheckPolicy};
-use naga::valid::Capabilities as Allowed;
+use naga::valid::{Capabilities as Allowed, ModuleInfo};
+use naga::{AddressSpace, Module, ShaderStage, StorageAccess};
 use wgquant::{Capabilities, KernelSource, Tier, kernels};
 
 use super::{files, module, workgroup_bytes};
@@ -18,6 +19,51 @@ fn allowed(device: &Capabilities) -> Allowed {
     allowed
         .set(Allowed::SHADER_FLOAT16 | Allowed::COOPERATIVE_MATRIX, device.tier == Tier::Matrices);
     allowed
+}
+
+/// Writes a kernel's translation to the folder that `variable` names, if it is set.
+fn keep(variable: &str, device: &Capabilities, name: &str, extension: &str, text: &str) {
+    if let Some(folder) = std::env::var_os(variable) {
+        let file = format!("{} {} {name}.{extension}", device.backend, device.tier);
+        std::fs::write(std::path::Path::new(&folder).join(file.replace(' ', "-")), text).unwrap();
+    }
+}
+
+/// The HLSL that wgpu's DX12 back end hands to a statically linked DXC.
+fn to_hlsl(name: &str, module: &Module, info: &ModuleInfo) -> String {
+    // Constant buffers, read-only buffers and writable ones each count their own registers.
+    let mut used = [0; 3];
+    let mut next = |space| {
+        let class = match space {
+            AddressSpace::Storage { access } if access.contains(StorageAccess::STORE) => 2,
+            AddressSpace::Storage { .. } => 1,
+            _ => 0,
+        };
+        used[class] += 1;
+        hlsl::BindTarget { register: used[class] - 1, ..Default::default() }
+    };
+    let globals = module.global_variables.iter();
+    let options = hlsl::Options {
+        shader_model: hlsl::ShaderModel::V6_7,
+        immediates_target: Some(next(AddressSpace::Immediate)),
+        binding_map: globals.filter_map(|(_, v)| Some((v.binding?, next(v.space)))).collect(),
+        special_constants_binding: Some(next(AddressSpace::Uniform)),
+        fake_missing_bindings: false,
+        restrict_indexing: true,
+        zero_initialize_workgroup_memory: false,
+        force_loop_bounding: false,
+        ..Default::default()
+    };
+    let pipeline = hlsl::PipelineOptions {
+        entry_point: Some((ShaderStage::Compute, "main".to_owned())),
+        ..Default::default()
+    };
+    let mut text = String::new();
+    let found = hlsl::Writer::new(&mut text, &options, &pipeline)
+        .write(module, info, None)
+        .unwrap_or_else(|error| panic!("{name} to HLSL: {error}"));
+    assert_eq!(found.entry_point_names[0].as_deref(), Ok("main"), "{name}");
+    text
 }
 
 /// Translates every kernel of `device`, and returns their names.
@@ -49,11 +95,7 @@ fn translate_all(device: &Capabilities) -> HashSet<String> {
         let mut words = text.split(|c: char| !c.is_alphanumeric() && c != '_');
         let unsafe_word = words.find(|word| ["INFINITY", "NAN", "tanh"].contains(word));
         assert_eq!(unsafe_word, None, "{name}");
-        if let Some(folder) = std::env::var_os("WGQUANT_TEST_MSL_FOLDER") {
-            let file = format!("{} {} {name}.metal", device.backend, device.tier);
-            std::fs::write(std::path::Path::new(&folder).join(file.replace(' ', "-")), text)
-                .unwrap();
-        }
+        keep("WGQUANT_TEST_MSL_FOLDER", device, &name, "metal", &text);
 
         let options = spv::Options { lang_version: (1, 3), ..Default::default() };
         spv::write_vec(&module, &info, &options, None)
@@ -61,15 +103,13 @@ fn translate_all(device: &Capabilities) -> HashSet<String> {
 
         // HLSL has no cooperative matrices.
         if !wgsl.contains("enable wgpu_cooperative_matrix") {
-            let options = hlsl::Options {
-                shader_model: hlsl::ShaderModel::V6_2,
-                immediates_target: Some(hlsl::BindTarget { space: 1, ..Default::default() }),
-                ..Default::default()
-            };
-            let found = hlsl::Writer::new(String::new(), &options, &Default::default())
-                .write(&module, &info, None)
-                .unwrap_or_else(|error| panic!("{name} to HLSL: {error}"));
-            assert!(found.entry_point_names[0].is_ok(), "{name}: {:?}", found.entry_point_names);
+            keep(
+                "WGQUANT_TEST_HLSL_FOLDER",
+                device,
+                &name,
+                "hlsl",
+                &to_hlsl(&name, &module, &info),
+            );
         }
         assert!(names.insert(name.clone()), "{name} is listed twice");
     }
