@@ -1,9 +1,11 @@
 #!/usr/bin/env python3
-"""Build and serve the web demo, and use it in headless Chromium.
+"""Build and serve the web demo, and use it in a headless browser.
 
-It needs `chromium` on the PATH and Python's `playwright`. It leaves target/web/screenshot.png.
+It needs Python's `playwright` and `selenium`, and on the PATH either `chromium`, or `firefox` and
+`geckodriver`. With Chromium it leaves target/web/screenshot.png.
 """
 
+import argparse
 import json
 import shutil
 import subprocess
@@ -11,11 +13,22 @@ import time
 from pathlib import Path
 
 from playwright.sync_api import Page, Playwright, expect, sync_playwright
+from selenium import webdriver
+from selenium.webdriver.common.by import By
+from selenium.webdriver.support.wait import WebDriverWait
 
 ROOT = Path(__file__).resolve().parents[2]
 TINY = ROOT / "examples/model/tests/data/tiny.gguf"
 QUESTIONS = ["What is <b>this</b>?", "And then?"]
 TOKENS = 12
+TIMEOUT_SECONDS = 600
+ENDED = ":is([data-state=passed], [data-state=failed])"
+
+
+def program(name: str) -> str:
+    path = shutil.which(name)
+    assert path, f"{name} is not on the PATH"
+    return path
 
 
 def cargo_run(package: str, *arguments: str | Path) -> list[str | Path]:
@@ -24,11 +37,9 @@ def cargo_run(package: str, *arguments: str | Path) -> list[str | Path]:
 
 def open_page(playwright: Playwright, url: str, *flags: str) -> tuple[Page, list[str]]:
     """The page, and a list that gathers its errors and warnings. WebGPU's are warnings."""
-    chromium = shutil.which("chromium")
-    assert chromium, "chromium is not on the PATH"
-    browser = playwright.chromium.launch(executable_path=chromium, args=flags)
+    browser = playwright.chromium.launch(executable_path=program("chromium"), args=flags)
     page = browser.new_page(viewport={"width": 1200, "height": 1000})
-    page.set_default_timeout(600_000)
+    page.set_default_timeout(1000 * TIMEOUT_SECONDS)
     problems: list[str] = []
     page.on("pageerror", lambda error: problems.append(str(error)))
     page.on(
@@ -41,8 +52,7 @@ def open_page(playwright: Playwright, url: str, *flags: str) -> tuple[Page, list
 def outcome(page: Page, status: str, state: str = "passed") -> str:
     """Waits for the job that reports in the element `status`, which must end in `state`."""
     start = time.monotonic()
-    ended = f"#{status}:is([data-state=passed], [data-state=failed])"
-    element = page.locator(ended)
+    element = page.locator(f"#{status}{ENDED}")
     element.wait_for(state="attached")
     text = element.text_content() or ""
     print(f"{status} ({time.monotonic() - start:.0f} s): {text}", flush=True)
@@ -100,16 +110,50 @@ def test_without_webgpu(playwright: Playwright, url: str) -> None:
     expect(page.locator("main")).to_be_hidden()
 
 
+def test_chromium(url: str) -> None:
+    with sync_playwright() as playwright:
+        test_without_webgpu(playwright, url)
+        test_page(playwright, url)
+
+
+def test_firefox(url: str) -> None:
+    """Through Selenium, since Playwright needs a build of Firefox of its own."""
+    options = webdriver.FirefoxOptions()
+    options.binary_location = program("firefox")
+    options.add_argument("--headless")
+    options.set_preference("dom.webgpu.enabled", True)
+    options.set_preference("gfx.webgpu.ignore-blocklist", True)
+    # The page's address is a number. This keeps Firefox from reaching any other host.
+    options.set_preference("network.dns.disabled", True)
+    options.set_preference("network.proxy.type", 0)
+    with webdriver.Firefox(options, webdriver.FirefoxService(program("geckodriver"))) as browser:
+
+        def passes(status: str) -> None:
+            start = time.monotonic()
+            wait = WebDriverWait(browser, TIMEOUT_SECONDS)
+            element = wait.until(lambda b: b.find_element(By.CSS_SELECTOR, f"#{status}{ENDED}"))
+            print(f"{status} ({time.monotonic() - start:.0f} s): {element.text}", flush=True)
+            assert element.get_attribute("data-state") == "passed"
+
+        browser.get(url)
+        passes("status")
+        for job in ("compile", "check"):
+            browser.find_element(By.ID, job).click()
+            passes(f"{job}-status")
+
+
 def main() -> None:
+    tests = {"chromium": test_chromium, "firefox": test_firefox}
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("browser", nargs="?", choices=tests, default="chromium")
+    test = tests[parser.parse_args().browser]
     command = cargo_run("wgquant-web", "--port", "0")
     with subprocess.Popen(command, cwd=ROOT, stdout=subprocess.PIPE, text=True) as server:
         try:
             assert server.stdout
             announcement = server.stdout.readline()
             assert announcement.startswith("Serving "), "the server did not start"
-            with sync_playwright() as playwright:
-                for test in (test_without_webgpu, test_page):
-                    test(playwright, announcement.split()[1])
+            test(announcement.split()[1])
         finally:
             server.terminate()
 
