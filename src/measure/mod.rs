@@ -18,5 +18,5 @@ pub use harness::{Harness, Measured, Workload};
 pub use inputs::{rotation, sampled};
 pub use overhead::{BareAttention, planning};
 pub use timer::{Timer, Timing};
-pub use tune::{Progress, TuneOptions, TunedCell, TunedTime, tune};
-pub use workloads::{AppendWorkload, AttentionWorkload};
+pub use tune::{Progress, TuneOptions, TunedCell, TunedTime, tune, tune_all};
+pub use workloads::{AppendWorkload, AttentionWorkload, MatvecWorkload};

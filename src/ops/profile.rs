@@ -101,8 +101,13 @@ impl Profile {
     /// Takes over every entry of `newer`, which must be of the same device. The others stay.
     pub fn merge(&mut self, newer: &Self) -> Result<(), ProfileError> {
         newer.check(self.device())?;
-        self.overlay(newer, &schemas());
+        self.take_over(newer);
         Ok(())
+    }
+
+    /// [`Profile::merge`], whatever the device.
+    pub(crate) fn take_over(&mut self, newer: &Self) {
+        self.overlay(newer, &schemas());
     }
 
     /// Each by its shape and the start of its bucket.

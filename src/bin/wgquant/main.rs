@@ -16,6 +16,7 @@ mod check;
 mod dequant;
 mod gpu_args;
 mod info;
+mod knobs;
 mod output;
 mod pick;
 mod profile_cache;
@@ -53,8 +54,8 @@ enum Command {
     Info(info::Args),
     /// Look up the Apple table's (Q, NE) for a shape. Needs no GPU.
     Pick(pick::Args),
-    /// Find this device's fastest attention configurations, and save them for the other commands.
-    Tune(tune::Args),
+    /// Find this device's fastest configurations, and save them for the other commands.
+    Tune(Box<tune::Args>),
     /// List the kernels for a kind of device, or print one. Needs no GPU.
     Wgsl(Box<wgsl::Args>),
 }

@@ -45,10 +45,7 @@ impl ProfileCache {
     /// Updates take turns, also between processes.
     ///
     /// A file of a newer format is left alone. Any other unusable one is moved aside, as `.old`.
-    pub fn update(
-        &self,
-        change: impl FnOnce(&mut Profile) -> wgquant::Result<()>,
-    ) -> Result<Profile> {
+    pub fn update(&self, change: impl FnOnce(&mut Profile) -> Result<()>) -> Result<Profile> {
         let _lock = self.lock()?;
         let saved = match self.read() {
             Ok(saved) => saved,
@@ -108,7 +105,7 @@ mod tests {
             let shape = Shape::from(&AttentionDesc::new(heads, 1, 32, 1, Format::F16));
             start.wait();
             cache
-                .update(|profile| profile.set_measured(&device, shape, 0, Entry::Builtin))
+                .update(|profile| Ok(profile.set_measured(&device, shape, 0, Entry::Builtin)?))
                 .unwrap();
         };
         std::thread::scope(|scope| {

@@ -1,10 +1,11 @@
 //! Times relative to the default's, on a clock that may drift, step coarsely or stand still.
 
+use std::marker::PhantomData;
 use std::time::Duration;
 
 use crate::measure::timer::{Length, Resolution};
-use crate::tuning::{Config, Knobs};
-use crate::{Error, Result};
+use crate::ops::tunable::Tunable;
+use crate::{Capabilities, Error, Result};
 
 /// How long a chain lasts, unless the clock cannot resolve that.
 const CHAIN_TIME: Duration = Duration::from_millis(1);
@@ -21,7 +22,9 @@ const BETWEEN_WARM_UPS: Duration = Duration::from_secs(3);
 const HOPELESS: u32 = 8;
 
 /// One shape on one device, as the search sees it. Tests put a model in its place.
-pub(super) trait Bench {
+pub(super) trait Bench<S: Tunable> {
+    /// The device.
+    fn capabilities(&self) -> &Capabilities;
     /// The time since the work on this shape began.
     fn now(&self) -> Duration;
     /// What blurs the times of [`Bench::run`].
@@ -29,15 +32,15 @@ pub(super) trait Bench {
     /// How many kernels compile in the time of one.
     fn parallelism(&self) -> usize;
     /// What a plan without a profile makes of `knobs`.
-    fn choose(&self, keys: u32, knobs: &Knobs) -> Result<Config>;
+    fn choose(&self, size: u32, knobs: &S::Knobs) -> Result<S::Config>;
     /// Compiles kernels ahead of their use, without letting the device fall idle.
-    async fn compile(&mut self, configs: &[Config]) -> Result<()>;
+    async fn compile(&mut self, configs: &[S::Config]) -> Result<()>;
     /// Brings the device to its full clock.
     async fn warm_up(&mut self) -> Result<()>;
     /// Whether `config` compiles and gives the reference's answer.
-    async fn is_right(&mut self, config: &Config) -> Result<bool>;
+    async fn is_right(&mut self, config: &S::Config) -> Result<bool>;
     /// The time of a chain of calls.
-    async fn run(&mut self, config: &Config, keys: u32, chain: u32) -> Result<Duration>;
+    async fn run(&mut self, config: &S::Config, size: u32, chain: u32) -> Result<Duration>;
 }
 
 /// Why a phase of the search ends early.
@@ -61,11 +64,11 @@ pub(super) fn in_time<T>(result: Result<T, Stop>) -> Result<Option<T>> {
     }
 }
 
-/// A key count, with a chain long enough to time there.
+/// A size, with a chain long enough to time there.
 #[derive(Clone, Copy)]
-pub(super) struct Point {
-    pub keys: u32,
-    pub default: Config,
+pub(super) struct Point<S: Tunable> {
+    pub size: u32,
+    pub default: S::Config,
     pub chain: u32,
     /// What the default's chain took.
     pub took: Duration,
@@ -79,7 +82,8 @@ pub(super) struct Relative {
 }
 
 /// Compares configurations with the default, within a deadline.
-pub(super) struct Comparator<'a, B> {
+pub(super) struct Comparator<'a, S, B> {
+    pub shape: PhantomData<S>,
     pub bench: &'a mut B,
     /// Nothing is begun that would end after this.
     pub deadline: Duration,
@@ -87,17 +91,21 @@ pub(super) struct Comparator<'a, B> {
     pub warmed: Duration,
 }
 
-impl<B: Bench> Comparator<'_, B> {
+impl<S: Tunable, B: Bench<S>> Comparator<'_, S, B> {
     /// Requires there to be time for something that takes `cost`.
     pub fn afford(&self, cost: Duration) -> Result<(), Stop> {
         if self.bench.now() + cost < self.deadline { Ok(()) } else { Err(Stop::OutOfTime) }
     }
 
     /// Lengthens a chain until the clock resolves it. `None` if it never does.
-    pub async fn calibrate(&mut self, default: Config, keys: u32) -> Result<Option<Point>, Stop> {
+    pub async fn calibrate(
+        &mut self,
+        default: S::Config,
+        size: u32,
+    ) -> Result<Option<Point<S>>, Stop> {
         let mut length = Length::new(1, 2 * CHAIN_TIME, self.bench.resolution());
         length.shortest = length.shortest.max(CHAIN_TIME);
-        let mut point = Point { keys, default, chain: 1, took: Duration::ZERO };
+        let mut point = Point { size, default, chain: 1, took: Duration::ZERO };
         loop {
             point.took = self.time(&default, &point).await?;
             match length.next(point.chain, point.took) {
@@ -110,8 +118,8 @@ impl<B: Bench> Comparator<'_, B> {
     /// The median, over `rounds`, of each configuration's time relative to the default's.
     pub async fn compare(
         &mut self,
-        configs: &[Config],
-        point: &Point,
+        configs: &[S::Config],
+        point: &Point<S>,
         rounds: usize,
     ) -> Result<Relative, Stop> {
         let mut anchors = Vec::new();
@@ -135,8 +143,8 @@ impl<B: Bench> Comparator<'_, B> {
     /// The default's time and those of `configs`, in seconds, if the clock holds still for long enough.
     async fn between_anchors(
         &mut self,
-        configs: &[Config],
-        point: &Point,
+        configs: &[S::Config],
+        point: &Point<S>,
     ) -> Result<Option<(f64, Vec<f64>)>, Stop> {
         let mut before = self.time(&point.default, point).await?.as_secs_f64();
         let slowed = before > SLOWED * point.took.as_secs_f64();
@@ -161,10 +169,14 @@ impl<B: Bench> Comparator<'_, B> {
     }
 
     /// [`Self::time`], estimated from part of the chain if that shows `config` to be hopeless.
-    async fn time_candidate(&mut self, config: &Config, point: &Point) -> Result<Duration, Stop> {
+    async fn time_candidate(
+        &mut self,
+        config: &S::Config,
+        point: &Point<S>,
+    ) -> Result<Duration, Stop> {
         let part = Point { chain: point.chain / HOPELESS, ..*point };
         self.afford(point.took)?;
-        if part.chain > 0 && self.bench.run(config, part.keys, part.chain).await? > point.took {
+        if part.chain > 0 && self.bench.run(config, part.size, part.chain).await? > point.took {
             let took = self.time(config, &part).await?;
             if took > point.took {
                 return Ok(took * point.chain / part.chain);
@@ -174,11 +186,11 @@ impl<B: Bench> Comparator<'_, B> {
     }
 
     /// The lesser of two timings, since a disturbance only ever adds.
-    async fn time(&mut self, config: &Config, point: &Point) -> Result<Duration, Stop> {
+    async fn time(&mut self, config: &S::Config, point: &Point<S>) -> Result<Duration, Stop> {
         self.afford(point.took)?;
-        let first = self.bench.run(config, point.keys, point.chain).await?;
+        let first = self.bench.run(config, point.size, point.chain).await?;
         self.afford(first)?;
-        Ok(first.min(self.bench.run(config, point.keys, point.chain).await?))
+        Ok(first.min(self.bench.run(config, point.size, point.chain).await?))
     }
 }
 

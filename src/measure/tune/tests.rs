@@ -3,14 +3,21 @@
 use std::collections::HashSet;
 use std::time::Duration;
 
+use super::attention::kv_buckets;
+use super::budget::Share;
 use super::comparator::Bench;
-use super::moves::kernel_of;
 use super::search::{Task, search};
-use super::{TuneOptions, TunedCell, queue};
+use super::session::queue;
+use super::space::{Bucket, Space};
+use super::{TuneOptions, TunedCell};
 use crate::error::ensure;
 use crate::measure::timer::Resolution;
-use crate::tuning::{Config, Entry, Kernel, Knobs, Profile, Shape, Tiling, VecConfig};
-use crate::{AttentionDesc, Format, Result};
+use crate::ops::tunable::Tunable;
+use crate::tuning::{
+    AppleSku, Config, Entry, Kernel, Knobs, MatvecConfig, MatvecKnobs, MatvecShape, Profile, Shape,
+    Tiling, VecConfig,
+};
+use crate::{AttentionDesc, Capabilities, Format, MatvecDesc, Result};
 
 const DEFAULT: Config = vec_config([1, 4, 128, 128, 528], 4, 4);
 /// No single step leads here from the default, and the model's 114 multiprocessors are not 132.
@@ -45,6 +52,7 @@ fn ridge(config: &Config, keys: u32) -> f64 {
 }
 
 struct Model {
+    device: Capabilities,
     /// True time, in seconds.
     time: f64,
     cost: fn(&Config, u32) -> f64,
@@ -61,6 +69,7 @@ struct Model {
 impl Default for Model {
     fn default() -> Self {
         Self {
+            device: Capabilities::nvidia(),
             time: 0.0,
             cost: ridge,
             warmed: 0.0,
@@ -73,7 +82,11 @@ impl Default for Model {
     }
 }
 
-impl Bench for Model {
+impl Bench<Shape> for Model {
+    fn capabilities(&self) -> &Capabilities {
+        &self.device
+    }
+
     fn now(&self) -> Duration {
         Duration::from_secs_f64(self.time)
     }
@@ -123,12 +136,12 @@ impl Bench for Model {
     async fn is_right(&mut self, config: &Config) -> Result<bool> {
         self.time += 0.003;
         let right = !(self.wrong)(config);
-        self.checked.extend(right.then(|| kernel_of(config)));
+        self.checked.extend(right.then(|| Shape::kernel_of(config)));
         Ok(right)
     }
 
     async fn run(&mut self, config: &Config, keys: u32, chain: u32) -> Result<Duration> {
-        assert!(self.checked.contains(&kernel_of(config)), "{config} is timed unchecked");
+        assert!(self.checked.contains(&Shape::kernel_of(config)), "{config} is timed unchecked");
         let work = (self.cost)(config, keys)
             * f64::from(chain)
             * (self.drift)(self.time, self.time - self.warmed);
@@ -149,7 +162,12 @@ fn shape() -> Shape {
 /// The cells of a search within `budget` seconds, which it must keep.
 fn tune(model: &mut Model, start: &str, budget: u64) -> Vec<TunedCell> {
     let (starts, budget) = (vec![start.parse().unwrap()], Duration::from_secs(budget));
-    let task = Task { shape: shape(), keys: 131_072, starts, budget };
+    let task = Task {
+        shape: shape(),
+        buckets: kv_buckets(131_072),
+        starts,
+        share: Share { fair: budget, most: budget },
+    };
     let cells = pollster::block_on(search(model, &task, |_| {})).unwrap();
     assert!(model.now() <= budget, "{:?}", model.now());
     cells
@@ -243,6 +261,102 @@ fn a_slow_device_keeps_the_budget_by_leaving_long_caches_out() {
     for budget in [2, 5, 10, 20] {
         tune(&mut Model { cost, ..Model::default() }, "", budget);
         tune(&mut Model::default(), "", budget);
+    }
+}
+
+/// A Mac on which matvec is best far from the default. It compiles seven kernels at once.
+struct Products {
+    device: Capabilities,
+    shape: MatvecShape,
+    best: MatvecConfig,
+    time: Duration,
+    compiling: Duration,
+    compiled: HashSet<MatvecConfig>,
+}
+
+impl Products {
+    fn micros(&self, config: &MatvecConfig) -> f64 {
+        let knobs = |c: &MatvecConfig| [c.threads, c.lanes, c.unroll * c.rounds];
+        let away = |(a, b): (u32, u32)| 1.0 + 0.2 * (f64::from(a) / f64::from(b)).log2().abs();
+        100.0 * knobs(config).into_iter().zip(knobs(&self.best)).map(away).product::<f64>()
+    }
+}
+
+impl Bench<MatvecShape> for Products {
+    fn capabilities(&self) -> &Capabilities {
+        &self.device
+    }
+
+    fn now(&self) -> Duration {
+        self.time
+    }
+
+    fn resolution(&self) -> Resolution {
+        Resolution::default()
+    }
+
+    fn parallelism(&self) -> usize {
+        7
+    }
+
+    fn choose(&self, rows: u32, knobs: &MatvecKnobs) -> Result<MatvecConfig> {
+        self.shape.choose(&self.device, rows, knobs)
+    }
+
+    async fn compile(&mut self, configs: &[MatvecConfig]) -> Result<()> {
+        let known = self.compiled.len();
+        self.compiled.extend(configs);
+        self.time += self.compiling * u32::from(self.compiled.len() > known);
+        Ok(())
+    }
+
+    async fn warm_up(&mut self) -> Result<()> {
+        self.time += Duration::from_millis(500);
+        Ok(())
+    }
+
+    async fn is_right(&mut self, _: &MatvecConfig) -> Result<bool> {
+        Ok(true)
+    }
+
+    async fn run(&mut self, config: &MatvecConfig, _: u32, chain: u32) -> Result<Duration> {
+        let took = Duration::from_secs_f64(self.micros(config) * f64::from(chain) / 1e6);
+        self.time += took + Duration::from_micros(300);
+        Ok(took)
+    }
+}
+
+/// Tunes within a share of `[fair, most]` seconds, where compiling takes so many milliseconds.
+fn tune_product(share: [u64; 2], compiling: u64) -> (Products, TunedCell<MatvecConfig>) {
+    let device = Capabilities::mac(AppleSku::M1Max);
+    let shape = MatvecShape::from(&MatvecDesc::new(Format::Q4_K, 14336, 4096));
+    let default = shape.choose(&device, 0, &MatvecKnobs::default()).unwrap();
+    let other = |knob: u32, small: u32| if knob > 2 * small { small } else { 4 * knob };
+    let (threads, lanes) = (other(default.threads, 64), other(default.lanes, 8));
+    let best = MatvecConfig { threads, lanes, unroll: 1, rounds: 4, ..default };
+    let (time, compiling) = (Duration::ZERO, Duration::from_millis(compiling));
+    let mut model = Products { device, shape, best, time, compiling, compiled: HashSet::new() };
+    let [fair, most] = share.map(Duration::from_secs);
+    let buckets = vec![Bucket { start: 0, sizes: vec![shape.rows] }];
+    let task =
+        Task { shape, buckets, starts: vec![Default::default()], share: Share { fair, most } };
+    let cell = pollster::block_on(search(&mut model, &task, |_| {})).unwrap().remove(0);
+    (model, cell)
+}
+
+#[test]
+fn matvec_ends_near_the_best() {
+    let (model, cell) = tune_product([60, 60], 400);
+    assert!(matches!(cell.entry, Entry::Tuned(found) if model.micros(&found) < 110.0), "{cell:?}");
+    assert!(model.time.as_secs() < 30, "{:?}", model.time);
+}
+
+#[test]
+fn a_shape_takes_more_than_its_share_only_to_reach_a_result() {
+    for (compiling, seconds) in [(400, 2.0..4.0), (2000, 4.0..6.0)] {
+        let (model, cell) = tune_product([4, 12], compiling);
+        assert!(seconds.contains(&model.time.as_secs_f64()), "{:?}", model.time);
+        assert_ne!(cell.entry, Entry::Untuned);
     }
 }
 

@@ -34,7 +34,8 @@ impl Workload for DequantizeDesc {
             _ => harness.rotation(plan.output_bytes()).min(OUTPUTS),
         };
         let count = (device_bytes(context) / bytes).clamp(1, wanted.into());
-        let matrices = source(self).sample(harness, 1, count * plan.output_bytes())?;
+        let matrices =
+            source(self).sample(context, harness.purpose, 1, count * plan.output_bytes())?;
         let row_bytes = self.output.bytes_for(self.columns.into())?;
         let outputs = (0..count).map(|_| context.allocate(plan.output_bytes(), row_bytes));
         let outputs = outputs.collect::<Result<Vec<_>>>()?;

@@ -3,9 +3,9 @@
 use std::ops::Range;
 
 use crate::error::ensure_range;
-use crate::measure::harness::{Harness, Purpose};
+use crate::measure::harness::Purpose;
 use crate::measure::inputs::{ensure_room, sampled};
-use crate::{Format, Region, Result, sample};
+use crate::{Context, Format, Region, Result, sample};
 
 /// Rows at each end of a benchmark's output that are checked.
 const END_ROWS: u32 = 16;
@@ -34,20 +34,37 @@ impl Matrix {
         Ok(u64::from(self.rows) * self.format.bytes_for(self.columns.into())?)
     }
 
-    /// `count` matrices, if there is room for them and for `other_bytes` of other operands.
-    pub fn sample(self, harness: &Harness<'_>, count: u32, other_bytes: u64) -> Result<Matrices> {
-        let (context, Self { format, rows, columns }) = (harness.context, self);
+    /// Requires room for `count` matrices and for `other_bytes` of other operands.
+    pub fn admit(
+        self,
+        context: &Context,
+        purpose: Purpose,
+        count: u32,
+        other_bytes: u64,
+    ) -> Result<()> {
         let device = u64::from(count) * self.bytes()? + other_bytes;
+        let checked = if purpose == Purpose::Check { self.rows } else { 2 * END_ROWS };
+        let host = (u64::from(checked) * u64::from(self.columns)).saturating_mul(CHECK_BYTES);
+        ensure_room(context, device, host)
+    }
+
+    /// `count` matrices, if [`Self::admit`] allows them.
+    pub fn sample(
+        self,
+        context: &Context,
+        purpose: Purpose,
+        count: u32,
+        other_bytes: u64,
+    ) -> Result<Matrices> {
+        self.admit(context, purpose, count, other_bytes)?;
+        let Self { format, rows, columns } = self;
         let row_bytes = format.bytes_for(columns.into())?;
-        let host = |rows: u32| (u64::from(rows) * u64::from(columns)).saturating_mul(CHECK_BYTES);
-        if harness.purpose == Purpose::Check {
-            ensure_room(context, device, host(rows))?;
+        if purpose == Purpose::Check {
             let bytes = sample::blocks(format, 1, u64::from(rows) * u64::from(columns))?;
             let regions = vec![context.upload(&bytes, row_bytes)?];
             return Ok(Matrices { regions, checked: vec![(0..rows, bytes)] });
         }
 
-        ensure_room(context, device, host(2 * END_ROWS))?;
         let (first, pattern) = sampled(context, format, 0, rows, columns)?;
         let mut regions = vec![first];
         for seed in 1..count {

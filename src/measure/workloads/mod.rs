@@ -4,8 +4,9 @@ mod append;
 pub(super) mod attention;
 mod dequantize;
 mod matrix;
-mod matvec;
+pub(super) mod matvec;
 mod quantize;
 
 pub use append::AppendWorkload;
 pub use attention::AttentionWorkload;
+pub use matvec::MatvecWorkload;

@@ -24,7 +24,8 @@ impl Workload for QuantizeDesc {
         self.bytes()?;
         let plan = Quantize::plan(context, *self)?;
         let count = harness.rotation(source(self).bytes()?);
-        let matrices = source(self).sample(harness, count, plan.destination_bytes())?;
+        let matrices =
+            source(self).sample(context, harness.purpose, count, plan.destination_bytes())?;
         let row_bytes = format.bytes_for(columns.into())?;
         let output = context.allocate(plan.destination_bytes(), row_bytes)?;
         let bind = |source: &Region| {

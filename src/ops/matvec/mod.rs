@@ -6,6 +6,7 @@ mod floats;
 mod geometry;
 mod integers;
 mod knobs;
+pub(crate) mod moves;
 mod plan;
 mod planner;
 mod profile;

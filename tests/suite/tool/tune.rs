@@ -5,8 +5,8 @@ use std::path::PathBuf;
 use std::process::Command;
 
 use tempfile::TempDir;
-use wgquant::tuning::{Entry, Profile, Shape};
-use wgquant::{Attention, AttentionDesc, Format};
+use wgquant::tuning::{AnyShape, Entry, MatvecShape, Profile, Shape};
+use wgquant::{Attention, AttentionDesc, Format, MatvecDesc};
 
 use super::{fails, succeeds, wgquant};
 use crate::profiles::{aged, fixture};
@@ -47,7 +47,7 @@ fn saved() -> Profile {
 }
 
 #[test]
-fn a_models_shape_is_added_to_a_profile_of_the_first_release() {
+fn a_models_shapes_are_added_to_a_profile_of_the_first_release() {
     let released = fixture("tuned-by-0.1.0");
     let measured_on = Profile::parse(released.as_bytes()).unwrap().device().to_owned();
     let released = released.replace(&measured_on, &device::portable().device_key());
@@ -59,7 +59,8 @@ fn a_models_shape_is_added_to_a_profile_of_the_first_release() {
         .entry("llama.attention.head_count", ty::U32, 2u32.to_le_bytes())
         .entry("llama.attention.head_count_kv", ty::ARRAY, &kv_heads)
         .entry("llama.embedding_length", ty::U32, 64u32.to_le_bytes())
-        .entry("llama.context_length", ty::U32, 512u32.to_le_bytes());
+        .entry("llama.context_length", ty::U32, 512u32.to_le_bytes())
+        .tensor("token_embd.weight", Format::F16.id(), &[64, 40], &[0; 2 * 64 * 40]);
     fs::write(&model, writer.finish()).unwrap();
     // The budget is doubled until it suffices, so that a busy machine does not fail the test.
     let attempt = |budget| {
@@ -71,18 +72,37 @@ fn a_models_shape_is_added_to_a_profile_of_the_first_release() {
             .unwrap();
         let errors = String::from_utf8(output.stderr).unwrap();
         assert!(output.status.success() || errors.contains("raise --budget"), "{errors}");
-        output.status.success().then(|| String::from_utf8(output.stdout).unwrap())
+        String::from_utf8(output.stdout).ok().filter(|report| report.contains("2 of 2 shapes"))
     };
-    let report = [5, 10, 20, 40, 80, 160].into_iter().find_map(attempt).unwrap();
+    let report = [6, 12, 24, 48, 96, 192].into_iter().find_map(attempt).unwrap();
     assert!(report.contains("512 keys  default") && !report.contains("from 1024"), "{report}");
 
     let shape = Shape::from(&AttentionDesc::new(2, 1, 32, 1, Format::Q8_0));
     let mut profile = Profile::parse(&fs::read(&cache.file).unwrap()).unwrap();
     let fresh = profile.without_stale(device::portable().capabilities());
-    assert_eq!(fresh.shapes().collect::<Vec<_>>(), [shape]);
+    let product = MatvecShape::from(&MatvecDesc::new(Format::F16, 40, 64));
+    assert_eq!(fresh.all_shapes(), [AnyShape::Attention(shape), AnyShape::Matvec(product)]);
+    profile.set_matvec(product, Entry::Untuned);
     profile.set(shape, 0, Entry::Untuned);
     assert_eq!(profile, Profile::parse(released.as_bytes()).unwrap());
-    assert!(succeeds(&mut cache.command("info")).contains("3 shapes, 2 with stale entries"));
+    assert!(succeeds(&mut cache.command("info")).contains("4 shapes, 2 with stale entries"));
+}
+
+#[test]
+fn a_product_is_tuned_and_saved_beside_the_other_shapes() {
+    let cache = Cache::holding(&saved().to_string());
+    let attempt = |budget| {
+        let args = "tune matvec --format f32 --rows 50 --columns 32 --vectors 2 --start rounds=3";
+        let output = cache.command(&format!("{args} --budget {budget} --show")).output().unwrap();
+        output.status.success().then(|| Profile::parse(&output.stdout).unwrap())
+    };
+    let mut profile = [2, 6, 18, 54, 162].into_iter().find_map(attempt).unwrap();
+    assert_eq!(Profile::parse(&fs::read(&cache.file).unwrap()).unwrap(), profile);
+    let shape =
+        MatvecShape::from(&MatvecDesc { vectors: 2, ..MatvecDesc::new(Format::F32, 50, 32) });
+    assert_ne!(profile.get_matvec(&shape), Entry::Untuned);
+    profile.set_matvec(shape, Entry::Untuned);
+    assert_eq!(profile, saved());
 }
 
 #[test]
@@ -134,6 +154,15 @@ fn bad_requests_name_their_cause() {
         ("tune --heads 3 --kv-heads 2 --dk 32", "not a multiple of 2"),
         ("tune --heads 2 --dk 32 --format q4_k", "does not take Q4_K"),
         ("tune --heads 2 --dk 32 --start threads=48", "power of two"),
+        ("tune matvec", "name what to tune"),
+        ("tune matvec --heads 2 --dk 32", "matvec takes --rows"),
+        ("tune attention --rows 8 --columns 64", "attention takes --heads"),
+        ("tune matvec --rows 8", "--columns"),
+        ("tune matvec --rows 8 --columns 0", "columns is 0"),
+        ("tune matvec --rows 8 --columns 64 --format q4_k", "256-element block"),
+        ("tune matvec --rows 4000000000 --columns 4096", "use smaller sizes"),
+        ("tune matvec --rows 8 --columns 64 --start q=2", "\"q\" is no"),
+        ("tune --rows 8 --columns 64 --start lanes=3", "power of two"),
         ("tune --model Cargo.toml", "Cargo.toml"),
     ];
     for (args, cause) in cases {

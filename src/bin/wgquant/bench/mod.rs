@@ -24,6 +24,7 @@ use self::cell::Cell;
 use self::report::Report;
 use self::table::Peers;
 use crate::gpu_args::GpuArgs;
+use crate::knobs;
 use crate::output::Output;
 
 #[derive(clap::Args)]
@@ -45,6 +46,9 @@ pub struct Args {
     /// Time these formats, in place of the grid's
     #[arg(long, value_name = "FORMAT", value_delimiter = ',')]
     format: Vec<Format>,
+    /// Override attention's configuration, as in "q=2,ne=4"; or matvec's, if attention is not timed
+    #[arg(long)]
+    knobs: Option<String>,
     /// Use the profile that `wgquant tune` saved for this device
     #[arg(long, conflicts_with = "sku")]
     profile: bool,
@@ -54,6 +58,12 @@ pub struct Args {
     matrix: weights::Args,
     #[command(flatten)]
     attention: attention::Args,
+}
+
+impl Args {
+    fn times(&self, operation: Operation) -> bool {
+        self.operations.is_empty() || self.operations.contains(&operation)
+    }
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, ValueEnum)]
@@ -71,14 +81,20 @@ enum Operation {
 
 impl Operation {
     fn cells(self, args: &Args) -> Result<Vec<Cell>> {
+        let knobs = args.knobs.as_deref();
         match self {
             Self::Planning => host::planning_cells(),
-            Self::Attention => attention::cells(&args.attention, &args.format),
+            Self::Attention => {
+                attention::cells(&args.attention, &args.format, knobs::parse("--knobs", knobs))
+            }
             Self::Cache => cache::cache_cells(&args.format),
             Self::Append => cache::append_cells(&args.format),
             Self::Helpers => Ok(host::helper_cells()),
             Self::Dequant => weights::dequant_cells(&args.matrix, &args.format),
-            Self::Matvec => weights::matvec_cells(&args.matrix, &args.format),
+            Self::Matvec => {
+                let knobs = knobs.filter(|_| !args.times(Self::Attention));
+                weights::matvec_cells(&args.matrix, &args.format, knobs::parse("--knobs", knobs))
+            }
             Self::Quantize => weights::quantize_cells(&args.matrix, &args.format),
         }
     }
@@ -104,7 +120,7 @@ fn prepare(context: &Context, cells: &[(String, Cell)]) {
 pub fn run(args: &Args) -> Result<()> {
     let mut cells = Vec::new();
     for &operation in Operation::value_variants() {
-        if args.operations.is_empty() || args.operations.contains(&operation) {
+        if args.times(operation) {
             let wanted = |cell: &Cell| args.only.as_ref().is_none_or(|o| o.is_match(&cell.name));
             let wanted = operation.cells(args)?.into_iter().filter(wanted);
             cells.extend(wanted.map(|cell| (operation.name(), cell)));

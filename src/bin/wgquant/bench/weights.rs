@@ -2,6 +2,8 @@
 
 use anyhow::Result;
 use clap::value_parser;
+use wgquant::measure::MatvecWorkload;
+use wgquant::tuning::MatvecKnobs;
 use wgquant::{DequantizeDesc, Format, MatvecDesc, QuantizeDesc};
 
 use super::cell::Cell;
@@ -51,12 +53,12 @@ pub fn dequant_cells(args: &Args, formats: &[Format]) -> Result<Vec<Cell>> {
     Ok(cells)
 }
 
-pub fn matvec_cells(args: &Args, formats: &[Format]) -> Result<Vec<Cell>> {
+pub fn matvec_cells(args: &Args, formats: &[Format], knobs: MatvecKnobs) -> Result<Vec<Cell>> {
     let vectors = args.vectors;
     let cell = |format: Format| {
         let desc = MatvecDesc { vectors, ..MatvecDesc::new(format, args.rows, args.columns) };
         let name = if vectors == 1 { format.to_string() } else { format!("{format}/{vectors}") };
-        Cell::new(&args.name(name), desc)
+        Cell::new(&args.name(name), MatvecWorkload::new(desc, knobs))
     };
     args.formats(formats, Format::ALL).into_iter().map(cell).collect()
 }

@@ -1,7 +1,9 @@
-//! `wgquant tune`: measures this device's best attention configurations, and keeps them as its profile.
+//! `wgquant tune`: measures this device's best configurations, and keeps them as its profile.
 
+mod model;
 mod shapes;
 
+use std::collections::HashSet;
 use std::io::{self, Write};
 use std::time::{Duration, Instant};
 
@@ -9,9 +11,11 @@ use anyhow::{Context as _, Result, ensure};
 use indicatif::{ProgressBar, ProgressStyle};
 use wgquant::Context;
 use wgquant::measure::{self, Progress, TuneOptions, TunedCell, TunedTime};
-use wgquant::tuning::{Entry, Knobs, Profile, Row, Shape};
+use wgquant::tuning::{AnyShape, Entry, Profile, Row};
 
+use self::shapes::Operation;
 use crate::gpu_args::GpuArgs;
+use crate::knobs;
 use crate::profile_cache::ProfileCache;
 
 #[derive(clap::Args)]
@@ -21,9 +25,10 @@ pub struct Args {
     /// The most time to take; tuning ends sooner if it has converged
     #[arg(long, value_name = "SECONDS", default_value_t = 60, value_parser = clap::value_parser!(u32).range(1..))]
     budget: u32,
-    /// Start the search here, not at the defaults and the profile: "kernel=vec,threads=32"
+    /// Start the search here, not at the defaults and the profile: "kernel=vec,threads=32". The knobs
+    /// are attention's, unless only matvec is tuned
     #[arg(long, value_name = "KNOBS")]
-    start: Option<Knobs>,
+    start: Option<String>,
     /// Print the profile's (Q, NE) as rows of the Apple table, after any tuning
     #[arg(long)]
     export: bool,
@@ -40,7 +45,7 @@ pub fn run(args: &Args) -> Result<()> {
     let prints = args.export || args.show;
     ensure!(
         prints || !shapes.is_empty(),
-        "name what to tune: --model, --heads with --dk, or --grid"
+        "name what to tune: --model, --heads with --dk, --rows with --columns, or --grid"
     );
     let context = args.gpu.open_untuned()?;
     let cache = ProfileCache::of(&context)?;
@@ -49,17 +54,19 @@ pub fn run(args: &Args) -> Result<()> {
             .read()?
             .with_context(|| format!("there is no profile at {:?}; tune first", cache.path))?
     } else {
+        let (start, attention) = (args.start.as_deref(), args.shapes.has(Operation::Attention));
         let options = TuneOptions {
-            budget: Duration::from_secs(args.budget.into()).saturating_sub(began.elapsed()),
+            budget: Duration::from_secs(args.budget.into()),
             keys: keys.unwrap_or(TuneOptions::default().keys),
-            start: args.start.unwrap_or_default(),
+            start: knobs::parse("--start", start.filter(|_| attention)),
+            matvec_start: knobs::parse("--start", start.filter(|_| !attention)),
             resume: args.shapes.grid,
         };
         // Winners over a named SKU's rows need not beat this device's own defaults.
         let cache = args.gpu.sku.is_none().then_some(&cache);
         // Rows and profiles go to the standard output alone, so that they can be redirected.
         let report: &mut dyn Write = if prints { &mut io::stderr() } else { &mut io::stdout() };
-        tune(context.clone(), &shapes, &options, cache, report)?
+        tune(context.clone(), &shapes, &options, began, cache, report)?
     };
     if args.show {
         write!(io::stdout(), "{profile}")?;
@@ -78,15 +85,15 @@ pub fn run(args: &Args) -> Result<()> {
     Ok(())
 }
 
-/// Tunes, and saves each shape in `cache` as soon as it is done.
+/// Tunes, and saves each shape in `cache` as soon as it is done. The budget counts from when it `began`.
 fn tune(
     mut context: Context,
-    shapes: &[Shape],
+    shapes: &[AnyShape],
     options: &TuneOptions,
+    began: Instant,
     cache: Option<&ProfileCache>,
     report: &mut dyn Write,
 ) -> Result<Profile> {
-    let began = Instant::now();
     if let Some(cache) = cache {
         // This also finds a file that cannot be written before any time is spent.
         context = context.with_profile(cache.update(|_| Ok(()))?);
@@ -94,39 +101,36 @@ fn tune(
     writeln!(report, "Tuning {}", context.device_key())?;
     let style = ProgressStyle::with_template("{wide_bar} {elapsed} {msg}")?;
     let bar = ProgressBar::new(options.budget.as_secs()).with_style(style);
-    let (mut outcome, mut tried, mut measured) = (Ok(()), 0, 0);
-    let profile =
-        pollster::block_on(measure::tune(&context, shapes, options, |event| match event {
-            Progress::Searching { kernels, elapsed, .. } => {
+    let (device, mut outcome, mut tried, mut measured) = (context.capabilities(), Ok(()), 0, 0);
+    let fresh = device.profile.as_ref().map(|profile| profile.without_stale(device).all_shapes());
+    let mut known = HashSet::<_>::from_iter(fresh.unwrap_or_default());
+    let options =
+        &TuneOptions { budget: options.budget.saturating_sub(began.elapsed()), ..*options };
+    let profile = pollster::block_on(measure::tune_all(&context, shapes, options, |event| {
+        let step = match event {
+            Progress::Searching { kernels, .. } => {
                 tried = kernels;
-                bar.set_position(elapsed.as_secs());
+                bar.set_position(began.elapsed().as_secs());
                 bar.set_message(format!("{kernels} kernels"));
+                Ok(())
             }
             Progress::Tuned { shape, cells } => {
                 measured += cells.len();
-                let add = |profile: &mut Profile| {
-                    cells.iter().try_for_each(|cell| {
-                        profile.set_measured(
-                            context.capabilities(),
-                            *shape,
-                            cell.from_keys,
-                            cell.entry,
-                        )
-                    })
-                };
-                let step = bar.suspend(|| {
-                    cache.map(|cache| cache.update(add)).transpose()?;
-                    anyhow::Ok(describe(report, shape, tried, cells)?)
-                });
-                outcome = std::mem::replace(&mut outcome, Ok(())).and(step);
+                bar.suspend(|| Ok(describe(report, shape, tried, cells)?))
             }
-            _ => {}
-        }));
+            Progress::Entries(entries) => {
+                known.extend(entries.all_shapes());
+                let add = |profile: &mut Profile| Ok(profile.merge(entries)?);
+                bar.suspend(|| cache.map_or(Ok(()), |cache| cache.update(add).map(drop)))
+            }
+            _ => Ok(()),
+        };
+        outcome = std::mem::replace(&mut outcome, Ok(())).and(step);
+    }));
     bar.finish_and_clear();
     let profile = outcome.and(Ok(profile?))?;
 
-    let fresh: Vec<_> = profile.without_stale(context.capabilities()).shapes().collect();
-    let known = shapes.iter().filter(|shape| fresh.contains(shape)).count();
+    let known = shapes.iter().filter(|shape| known.contains(shape)).count();
     let (all, seconds) = (shapes.len(), began.elapsed().as_secs_f64());
     ensure!(
         measured > 0 || (options.resume && known == all),
@@ -136,6 +140,9 @@ fn tune(
         report,
         "Measured {measured} cells in {seconds:.1} s. The profile has {known} of {all} shapes."
     )?;
+    if known < all && !options.resume {
+        log::warn!("the budget was too short for {} of the shapes; raise --budget", all - known);
+    }
     match cache {
         Some(cache) => {
             writeln!(report, "Saved in {}", crate::printable(&cache.path.to_string_lossy()))?
@@ -147,26 +154,22 @@ fn tune(
 
 fn describe(
     out: &mut dyn Write,
-    shape: &Shape,
+    shape: &AnyShape,
     kernels: usize,
-    cells: &[TunedCell],
+    cells: &[TunedCell<String>],
 ) -> io::Result<()> {
     writeln!(out, "{shape} ({kernels} kernels tried)")?;
+    let by_keys = matches!(shape, AnyShape::Attention(_));
+    let of_keys = |text: String| if by_keys { text } else { String::new() };
     for cell in cells {
-        match cell.entry {
-            Entry::Tuned(config) => writeln!(out, "  from {} keys: {config}", cell.from_keys)?,
-            _ => writeln!(
-                out,
-                "  from {} keys: the default stays, {}",
-                cell.from_keys, cell.default
-            )?,
+        let bucket = of_keys(format!("from {} keys: ", cell.from_keys));
+        match &cell.entry {
+            Entry::Tuned(config) => writeln!(out, "  {bucket}{config}")?,
+            _ => writeln!(out, "  {bucket}the default stays, {}", cell.default)?,
         }
         for &TunedTime { keys, default_micros: old, tuned_micros: new, .. } in &cell.times {
-            let gain = old / new;
-            writeln!(
-                out,
-                "  {keys:>9} keys  default {old:>9.1} µs  tuned {new:>9.1} µs  {gain:.2}x"
-            )?;
+            let (keys, gain) = (of_keys(format!("{keys:>9} keys")), old / new);
+            writeln!(out, "  {keys}  default {old:>9.1} µs  tuned {new:>9.1} µs  {gain:.2}x")?;
         }
     }
     Ok(())

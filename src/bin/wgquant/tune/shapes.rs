@@ -1,17 +1,22 @@
 //! Which shapes to tune: a model's, those that flags give, or the table's grid.
 
-use std::path::{Path, PathBuf};
+use std::collections::HashSet;
+use std::path::PathBuf;
 
 use anyhow::{Context as _, Result, ensure};
-use clap::value_parser;
-use wgquant::gguf::{Array, Model, Value};
-use wgquant::tuning::Shape;
-use wgquant::{AttentionDesc, Format};
+use clap::{ValueEnum, value_parser};
+use wgquant::gguf::Model;
+use wgquant::tuning::{AnyShape, Shape};
+use wgquant::{AttentionDesc, Format, Matvec, MatvecDesc};
+
+use super::model::{self, Heads, Matrix};
 
 #[derive(clap::Args)]
 #[group(id = "shapes")]
 pub struct Args {
-    /// Tune the attention shapes of this model
+    /// Tune only this operation [default: every one that the flags describe]
+    operation: Option<Operation>,
+    /// Tune the attention and matvec shapes of this model
     #[arg(long, value_name = "FILE.gguf", conflicts_with_all = ["heads", "kv_heads", "dk", "dv", "view"])]
     model: Option<PathBuf>,
     /// Tune the Apple table's whole grid, going on where the last run stopped
@@ -32,7 +37,7 @@ pub struct Args {
     /// V is a view of K, as in MLA
     #[arg(long, requires = "heads", conflicts_with = "v_format")]
     view: bool,
-    /// The cache's formats, each tuned in turn
+    /// The formats of the cache, or with --rows of the matrix, each tuned in turn
     #[arg(long, value_name = "FORMAT", value_delimiter = ',', default_value = "q8_0")]
     format: Vec<Format>,
     /// V's format [default: K's]
@@ -47,37 +52,87 @@ pub struct Args {
     /// The most keys [default: the model's context length, 32768 for the grid, or 131072]
     #[arg(long, alias = "kv-len", value_name = "N", value_parser = value_parser!(u32).range(1..))]
     keys: Option<u32>,
+    /// Rows in a matrix, each count tuned in turn
+    #[arg(long, value_name = "N", value_delimiter = ',', value_parser = value_parser!(u32).range(1..), requires = "columns", conflicts_with_all = ["model", "grid", "heads"])]
+    rows: Vec<u32>,
+    /// Elements in a row, each count tuned in turn
+    #[arg(long, value_name = "N", value_delimiter = ',', requires = "rows")]
+    columns: Vec<u32>,
+    /// Vectors that matvec multiplies, each count tuned in turn [default: queries times sequences, up to 8]
+    #[arg(long, value_name = "N", value_delimiter = ',', value_parser = value_parser!(u32).range(1..=8))]
+    vectors: Vec<u32>,
 }
 
-/// The heads of one layer.
-#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-struct Heads {
-    heads: u32,
-    kv_heads: u32,
-    dk: u32,
-    dv: u32,
-    view: bool,
+#[derive(Clone, Copy, PartialEq, Eq, ValueEnum)]
+pub enum Operation {
+    Attention,
+    Matvec,
 }
 
 impl Args {
+    /// Whether any shapes are of `operation`. Only a model has those of several.
+    pub fn has(&self, operation: Operation) -> bool {
+        let implied = if self.rows.is_empty() { Operation::Attention } else { Operation::Matvec };
+        self.operation
+            .map_or(self.model.is_some() || operation == implied, |only| only == operation)
+    }
+
     /// The shapes, of which there may be none, and the most keys if that is known.
-    pub fn resolve(&self) -> Result<(Vec<Shape>, Option<u32>)> {
+    pub fn resolve(&self) -> Result<(Vec<AnyShape>, Option<u32>)> {
+        let (attention, matvec) = (self.has(Operation::Attention), self.has(Operation::Matvec));
+        let by_heads = self.grid || self.heads.is_some();
+        ensure!(attention || !by_heads, "--heads and --grid are attention's; matvec takes --rows");
+        let by_rows = !self.rows.is_empty() || !self.vectors.is_empty();
+        ensure!(matvec || !by_rows, "--rows and --vectors are matvec's; attention takes --heads");
         if self.grid {
-            return Ok((Shape::grid(), self.keys.or(Some(32_768))));
+            let grid = Shape::grid().into_iter().map(Into::into);
+            return Ok((grid.collect(), self.keys.or(Some(32_768))));
         }
-        let (layers, context_length) = match (&self.model, self.heads.zip(self.dk)) {
-            (Some(path), _) => of_model(path)?,
-            (None, Some((heads, dk))) => {
-                let (kv_heads, dv) = (self.kv_heads.unwrap_or(heads), self.dv.unwrap_or(dk));
-                (vec![Heads { heads, kv_heads, dk, dv, view: self.view }], None)
+        let file = self.model.as_ref().map(Model::open).transpose()?;
+        let header = file.as_ref().map(Model::header);
+        let (mut shapes, mut keys) = (Vec::new(), self.keys);
+        if attention {
+            let (layers, context_length) =
+                header.map_or(Ok((self.layers(), None)), model::heads)?;
+            keys = keys.or(context_length);
+            for heads in layers {
+                shapes.extend(self.attention(heads)?);
             }
-            (None, None) => (Vec::new(), None),
-        };
+        }
+        if matvec {
+            let matrices = header.map_or_else(|| self.matrices(), model::matrices);
+            let empty = header.is_some() && matrices.is_empty() && shapes.is_empty();
+            ensure!(!empty, "the model has no matrix");
+            shapes.extend(self.products(&matrices));
+        }
+        let mut seen = HashSet::new();
+        shapes.retain(|shape| seen.insert(*shape));
+        Ok((shapes, keys))
+    }
+
+    /// The heads that the flags give, if any.
+    fn layers(&self) -> Vec<Heads> {
+        Vec::from_iter(self.heads.zip(self.dk).map(|(heads, dk)| {
+            let (kv_heads, dv) = (self.kv_heads.unwrap_or(heads), self.dv.unwrap_or(dk));
+            Heads { heads, kv_heads, dk, dv, view: self.view }
+        }))
+    }
+
+    /// The matrices that the flags give.
+    fn matrices(&self) -> Vec<Matrix> {
+        let mut matrices = Vec::new();
+        for &format in &self.format {
+            for &rows in &self.rows {
+                matrices.extend(self.columns.iter().map(|&columns| (format, rows, columns)));
+            }
+        }
+        matrices
+    }
+
+    fn attention(&self, Heads { heads, kv_heads, dk, dv, view }: Heads) -> Result<Vec<AnyShape>> {
         let mut shapes = Vec::new();
-        for Heads { heads, kv_heads, dk, dv, view } in layers {
-            for (&format, &queries) in
-                self.format.iter().flat_map(|f| self.queries.iter().map(move |q| (f, q)))
-            {
+        for &format in &self.format {
+            for &queries in &self.queries {
                 let desc = AttentionDesc {
                     queries,
                     sequences: self.sequences,
@@ -87,58 +142,27 @@ impl Args {
                 };
                 let shape = Shape::from(&desc);
                 desc.validate().with_context(|| format!("cannot tune {shape}"))?;
-                shapes.push(shape);
+                shapes.push(shape.into());
             }
         }
-        Ok((shapes, self.keys.or(context_length)))
+        Ok(shapes)
     }
-}
 
-/// The distinct heads of a model's layers, and its context length.
-fn of_model(path: &Path) -> Result<(Vec<Heads>, Option<u32>)> {
-    let model = Model::open(path)?;
-    let header = model.header();
-    let architecture = header.require("general.architecture", Value::as_str)?;
-    let key = |name: &str| format!("{architecture}.{name}");
-    let number = |name: &str| header.optional(&key(name), Value::as_int::<u32>);
-    let required = |name: &str| header.require(&key(name), Value::as_int::<u32>);
-
-    let heads = header.require(&key("attention.head_count"), per_layer)?;
-    let kv_heads = header.optional(&key("attention.head_count_kv"), per_layer)?;
-    let kv_heads = kv_heads.unwrap_or_else(|| heads.clone());
-    let counts = heads.iter().cycle().zip(kv_heads.iter().cycle());
-    let mut layers = Vec::new();
-    for (&heads, &kv_heads) in counts.take(heads.len().max(kv_heads.len())) {
-        // Layers without attention have no heads.
-        if heads == 0 || kv_heads == 0 {
-            continue;
-        }
-        if let Some(rank) = number("attention.kv_lora_rank")? {
-            let dk = rank.saturating_add(required("rope.dimension_count")?);
-            layers.push(Heads { heads, kv_heads: 1, dk, dv: rank, view: true });
-            continue;
-        }
-        let size = |name| {
-            number(name)?.map_or_else(|| Ok(required("embedding_length")? / heads), anyhow::Ok)
+    fn products(&self, matrices: &[Matrix]) -> Vec<AnyShape> {
+        // A step multiplies a vector for each of its tokens.
+        let tokens =
+            |queries: &u32| queries.saturating_mul(self.sequences).min(Matvec::MAX_VECTORS);
+        let counts = match self.vectors.is_empty() {
+            true => self.queries.iter().map(tokens).collect(),
+            false => self.vectors.clone(),
         };
-        let (dk, dv) = (size("attention.key_length")?, size("attention.value_length")?);
-        layers.push(Heads { heads, kv_heads, dk, dv, view: false });
-        // Layers with a sliding window may have sizes of their own.
-        let dk = number("attention.key_length_swa")?.unwrap_or(dk);
-        let dv = number("attention.value_length_swa")?.unwrap_or(dv);
-        layers.push(Heads { heads, kv_heads, dk, dv, view: false });
-    }
-    layers.sort();
-    layers.dedup();
-    ensure!(!layers.is_empty(), "{path:?} has no layer with attention");
-    Ok((layers, number("context_length")?))
-}
-
-/// A count for all layers, or one for each.
-fn per_layer(value: &Value) -> Option<Vec<u32>> {
-    match value.as_array() {
-        Some(Array::U32(counts)) => Some(counts.clone()),
-        Some(Array::I32(counts)) => counts.iter().map(|count| (*count).try_into().ok()).collect(),
-        _ => value.as_int().map(|count| vec![count]),
+        let mut shapes = Vec::new();
+        for vectors in counts {
+            shapes.extend(matrices.iter().map(|&(format, rows, columns)| {
+                let desc = MatvecDesc { vectors, ..MatvecDesc::new(format, rows, columns) };
+                AnyShape::Matvec((&desc).into())
+            }));
+        }
+        shapes
     }
 }

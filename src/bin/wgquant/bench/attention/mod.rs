@@ -19,9 +19,6 @@ pub struct Args {
     /// Time the cell of this name, such as 28x4x128/q8_0+q4_0/20000/3/causal. May be repeated
     #[arg(long, value_name = "NAME", conflicts_with = "shape")]
     cell: Vec<String>,
-    /// Override the kernel's configuration, as in "q=2,ne=4"
-    #[arg(long)]
-    knobs: Option<Knobs>,
     #[command(flatten)]
     shape: ShapeArgs,
 }
@@ -128,7 +125,7 @@ fn grid(formats: &[Format]) -> Vec<String> {
     names
 }
 
-pub fn cells(args: &Args, formats: &[Format]) -> Result<Vec<Cell>> {
+pub fn cells(args: &Args, formats: &[Format], knobs: Knobs) -> Result<Vec<Cell>> {
     let names = if args.off_grid {
         include_str!("off-grid.txt").lines().map(str::to_owned).collect()
     } else if !args.cell.is_empty() {
@@ -138,6 +135,5 @@ pub fn cells(args: &Args, formats: &[Format]) -> Result<Vec<Cell>> {
     } else {
         grid(formats)
     };
-    let knobs = args.knobs.unwrap_or_default();
     names.iter().map(|name| Cell::new(name, parse(name)?.with_knobs(knobs))).collect()
 }
