@@ -90,7 +90,7 @@ pub(super) async fn search<S: Space>(
 }
 
 /// Times the defaults, from the least size up, for as long as the second measurement would stay
-/// within a quarter of the budget.
+/// within a quarter of the share.
 async fn open_cells<S: Space>(
     comparator: &mut Comparator<'_, S, impl Bench<S>>,
     task: &Task<S>,
@@ -109,10 +109,11 @@ async fn open_cells<S: Space>(
         if cells.is_empty() {
             comparator.bench.warm_up().await?;
         }
+        let share = if cells.is_empty() { task.share.most } else { task.share.fair };
         let mut points = Vec::new();
         for &size in sizes {
             let foreseen = Duration::from_secs_f64(per_unit * f64::from(size));
-            if FINAL_CHAINS * (committed + foreseen) > task.share.fair / 4 {
+            if FINAL_CHAINS * (committed + foreseen) > share / 4 {
                 log::warn!(
                     "the budget is too short to tune {start} {} and more on this device",
                     S::UNIT
