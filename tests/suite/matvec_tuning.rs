@@ -18,9 +18,9 @@ fn parse(text: &str) -> Profile {
     Profile::parse(text.as_bytes()).unwrap()
 }
 
-/// A profile in which seven rounds won for [`desc`].
+/// A profile in which an unroll of 3 won for [`desc`].
 fn measured(capabilities: &Capabilities, device: &str) -> Profile {
-    let config = Matvec::choose(capabilities, &desc(), &knobs("rounds=7")).unwrap().config;
+    let config = Matvec::choose(capabilities, &desc(), &knobs("unroll=3")).unwrap().config;
     let mut profile = Profile::new(device);
     profile.set_measured_matvec(capabilities, (&desc()).into(), Entry::Tuned(config)).unwrap();
     parse(&profile.to_string())
@@ -40,10 +40,10 @@ fn the_order_is_override_then_profile_then_rules() {
     let choice = |context, text| {
         let options = MatvecOptions { knobs: knobs(text) };
         let choice = Matvec::plan_with(context, desc(), &options).unwrap().choice();
-        (choice.origin, choice.config.rounds)
+        (choice.origin, choice.config.unroll)
     };
-    assert_eq!(choice(&tuned, "rounds=5"), (Origin::Override, 5));
-    assert_eq!(choice(&tuned, ""), (Origin::Profile, 7));
+    assert_eq!(choice(&tuned, "unroll=2"), (Origin::Override, 2));
+    assert_eq!(choice(&tuned, ""), (Origin::Profile, 3));
     assert_eq!(choice(plain, "").0, Origin::Default);
 }
 
@@ -86,8 +86,8 @@ fn a_bad_entry_is_refused_or_left_unused() {
     let device = targets::nvidia();
     let text = measured(&device, "gpu").to_string();
     for (from, to, cause) in [
-        (" rounds=7", "", "line 5: an entry must set every knob"),
-        ("rounds=7", "tile=7", "line 5: \"tile\" is no"),
+        (" unroll=3", "", "line 5: an entry must set every knob"),
+        ("unroll=3", "tile=7", "line 5: \"tile\" is no"),
         (" rows=70", "", "line 4: the shape has no `rows=`"),
         ("rows=70", "rows=70 dk=1", "line 4: the shape has more than its 4 fields"),
         ("bucket all", "bucket 1024", "line 5: `bucket` takes 0 or all"),
@@ -95,8 +95,8 @@ fn a_bad_entry_is_refused_or_left_unused() {
         let message = Profile::parse(text.replace(from, to).as_bytes()).unwrap_err().to_string();
         assert!(message.contains(cause), "{message}");
     }
-    let (found, log) = origin(&device, &parse(&text.replace("rounds=7", "rounds=0")), desc());
-    assert!(found == Origin::Default && log.contains("left unused: rounds is 0"), "{log}");
+    let (found, log) = origin(&device, &parse(&text.replace("unroll=3", "unroll=0")), desc());
+    assert!(found == Origin::Default && log.contains("left unused: unroll is 0"), "{log}");
 }
 
 #[test]

@@ -333,7 +333,7 @@ fn tune_product(share: [u64; 2], compiling: u64) -> (Products, TunedCell<MatvecC
     let default = shape.choose(&device, 0, &MatvecKnobs::default()).unwrap();
     let other = |knob: u32, small: u32| if knob > 2 * small { small } else { 4 * knob };
     let (threads, lanes) = (other(default.threads, 64), other(default.lanes, 8));
-    let best = MatvecConfig { threads, lanes, unroll: 1, rounds: 4, ..default };
+    let best = MatvecConfig { threads, lanes, unroll: 2, ..default };
     let (time, compiling) = (Duration::ZERO, Duration::from_millis(compiling));
     let mut model = Products { device, shape, best, time, compiling, compiled: HashSet::new() };
     let [fair, most] = share.map(Duration::from_secs);

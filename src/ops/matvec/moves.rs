@@ -19,24 +19,22 @@ const SINGLES: [Knob; 5] = [THREADS, LANES, UNROLL, RUN, BATCH];
 const PAIRS: [[Knob; 2]; 5] =
     [[THREADS, LANES], [RUN, UNROLL], [RUN, LANES], [THREADS, UNROLL], [BATCH, RUN]];
 
-/// Tells apart the kernel's ways of reading weights and of multiplying them.
+/// The kernel that it configures.
 pub(crate) fn kind(config: &MatvecConfig) -> u32 {
-    2 * config.integer_dots + config.fetch_groups.min(1)
+    config.integer_dots
 }
 
-/// Twice and half the workgroups, the other ways of reading and multiplying, and a step of one knob.
+/// The other kernel's default, twice and half the rounds, the other way of fetching, and a step of one knob.
 pub(crate) fn near(desc: &MatvecDesc, config: &MatvecConfig) -> Vec<MatvecKnobs> {
-    let MatvecConfig { rounds, integer_dots, fetch_groups, .. } = *config;
-    let mut moves = Vec::from(
-        [rounds.div_ceil(2), 2 * rounds].map(|rounds| MatvecConfig { rounds, ..*config }),
-    );
-    moves.extend([0, 1, 2].map(|fetch_groups| MatvecConfig { fetch_groups, ..*config }));
-    let (integer_dots, fetch_groups) = (1 - integer_dots, fetch_groups.max(1));
-    moves.push(MatvecConfig { integer_dots, fetch_groups, ..*config });
+    let MatvecConfig { rounds, integer_dots, .. } = *config;
+    let mut moves = Vec::new();
+    moves.extend([rounds.div_ceil(2), 2 * rounds].map(|rounds| MatvecConfig { rounds, ..*config }));
+    moves.extend([1, 2].map(|fetch_groups| MatvecConfig { fetch_groups, ..*config }));
     for knob in SINGLES {
         moves.extend([false, true].map(|up| step(desc, config, &[(knob, up)])));
     }
-    moves.into_iter().map(Into::into).collect()
+    let other = MatvecKnobs { integer_dots: Some(1 - integer_dots), ..MatvecKnobs::default() };
+    [other].into_iter().chain(moves.into_iter().map(Into::into)).collect()
 }
 
 /// Rounds that give every core the same number of workgroups, and steps of two knobs at once.
@@ -56,7 +54,7 @@ pub(crate) fn far(
     moves.into_iter().map(Into::into).collect()
 }
 
-/// `config` with each knob doubled or halved, and about as many threads in all.
+/// `config` with each knob doubled or halved, and with the rounds that keep the threads in all.
 fn step(desc: &MatvecDesc, config: &MatvecConfig, steps: &[(Knob, bool)]) -> MatvecConfig {
     let mut moved = *config;
     for (knob, up) in steps {
@@ -78,8 +76,11 @@ fn workgroups(desc: &MatvecDesc, config: &MatvecConfig) -> u64 {
     u64::from(desc.rows.div_ceil(rows).max(1)) * u64::from(desc.vectors.div_ceil(config.batch))
 }
 
-/// `config` with the fewest rounds that take no more than `count` workgroups.
+/// `config` with the fewest rounds that take no more than `count` workgroups, if it has rounds.
 fn with_workgroups(desc: &MatvecDesc, config: &MatvecConfig, count: u64) -> MatvecConfig {
+    if config.integer_dots == 0 {
+        return *config;
+    }
     let most = workgroups(desc, &MatvecConfig { rounds: 1, ..*config });
     MatvecConfig { rounds: most.div_ceil(count.max(1)).min(256) as u32, ..*config }
 }
@@ -87,19 +88,21 @@ fn with_workgroups(desc: &MatvecDesc, config: &MatvecConfig, count: u64) -> Matv
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::apple::AppleSku;
     use crate::{Format, Matvec};
 
     #[test]
-    fn legal_moves_reach_every_knob() {
-        let device = Capabilities::mac(AppleSku::M1Max);
+    fn legal_moves_reach_every_knob_of_either_kernel() {
+        let device = Capabilities::nvidia();
         let desc = MatvecDesc { vectors: 4, ..MatvecDesc::new(Format::Q4_0, 4096, 4096) };
         let choose = |knobs| Some(Matvec::choose(&device, &desc, &knobs).ok()?.config);
-        let default = choose(MatvecKnobs::default()).unwrap();
-        let moves = near(&desc, &default).into_iter().chain(far(&device, &desc, &default));
-        let texts = Vec::from_iter(moves.filter_map(choose).map(|config| format!("{config} ")));
-        for knob in default.to_string().split(' ') {
-            assert!(texts.iter().any(|text| !text.contains(&format!("{knob} "))), "{knob}");
+        for (kernel, lacked) in [(0, &["rounds=1", "fetch_groups=1"][..]), (1, &[])] {
+            let start =
+                choose(MatvecKnobs { integer_dots: Some(kernel), ..Default::default() }).unwrap();
+            let moves = near(&desc, &start).into_iter().chain(far(&device, &desc, &start));
+            let texts = Vec::from_iter(moves.filter_map(choose).map(|config| format!("{config} ")));
+            for knob in start.to_string().split(' ').filter(|knob| !lacked.contains(knob)) {
+                assert!(texts.iter().any(|text| !text.contains(&format!("{knob} "))), "{knob}");
+            }
         }
     }
 }

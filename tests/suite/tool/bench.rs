@@ -20,7 +20,7 @@ fn cells_are_saved_and_compared_with_a_file_from_a_spreadsheet() {
     let folder = tempfile::tempdir().unwrap();
     let peers = "\u{feff}peer,operation,cell,us,gb_per_s\r\nslow,matvec,q4_0/8x64,9,1\r\n\
                  \"fast\x1b\",matvec,q4_0/8x64, 2.5 ,1\r\nunable,matvec,q4_0/8x64,,\r\n,,,,\r\n";
-    let args = "dequant matvec quantize --only ^q4_0/8 --knobs rounds=2 --csv out.csv";
+    let args = "dequant matvec quantize --only ^q4_0/8 --knobs unroll=2 --csv out.csv";
     let report = succeeds(&mut bench(folder.path(), peers.as_bytes(), args));
     assert!(report.contains("fast\\u{1b}, 2.5 us") && report.contains("x the fastest"), "{report}");
 

@@ -92,7 +92,7 @@ fn a_models_shapes_are_added_to_a_profile_of_the_first_release() {
 fn a_product_is_tuned_and_saved_beside_the_other_shapes() {
     let cache = Cache::holding(&saved().to_string());
     let attempt = |budget| {
-        let args = "tune matvec --format f32 --rows 50 --columns 32 --vectors 2 --start rounds=3";
+        let args = "tune matvec --format f32 --rows 50 --columns 32 --vectors 2 --start unroll=3";
         let output = cache.command(&format!("{args} --budget {budget} --show")).output().unwrap();
         output.status.success().then(|| Profile::parse(&output.stdout).unwrap())
     };
