@@ -42,6 +42,11 @@ impl Budget {
             .then_some(Share { fair, most: fair.saturating_mul(3).min(left) })
     }
 
+    /// Makes room for one more turn, at the end.
+    pub fn add(&mut self, weight: f64) {
+        self.weight += weight;
+    }
+
     /// Ends the turn of a shape that `took` so long.
     pub fn spend(&mut self, weight: f64, share: Share, took: Duration) {
         self.weight -= weight;

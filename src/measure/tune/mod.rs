@@ -45,9 +45,10 @@ pub async fn tune(
     options: &TuneOptions,
     mut progress: impl FnMut(Progress<'_>),
 ) -> Result<Profile> {
-    let (mut session, queue) = Session::open(context, shapes, options)?;
-    for shape in queue {
-        session.turn(shape, &shape, |config| config, &mut progress).await?;
+    let (mut session, mut queue) = Session::open(context, shapes, options)?;
+    while let Some(shape) = queue.pop_front() {
+        let again = session.turn(shape, &shape, |config| config, &mut progress).await?;
+        queue.extend(again.then_some(shape));
     }
     Ok(session.profile)
 }
@@ -72,11 +73,12 @@ pub async fn tune_all(
     options: &TuneOptions,
     mut progress: impl FnMut(Progress<'_, AnyShape, String>),
 ) -> Result<Profile> {
-    let (mut session, queue) = Session::open(context, shapes, options)?;
-    for any in queue {
-        with_shape!(any, shape => {
-            session.turn(shape, &any, |config| config.to_string(), &mut progress).await?;
+    let (mut session, mut queue) = Session::open(context, shapes, options)?;
+    while let Some(any) = queue.pop_front() {
+        let again = with_shape!(any, shape => {
+            session.turn(shape, &any, |config| config.to_string(), &mut progress).await?
         });
+        queue.extend(again.then_some(any));
     }
     Ok(session.profile)
 }

@@ -17,7 +17,7 @@ pub enum Progress<'a, S = Shape, C = Config> {
         /// The time spent of the budget.
         elapsed: Duration,
     },
-    /// A shape is done.
+    /// A shape is done. One that has no cells may get a second turn.
     Tuned {
         /// The shape.
         shape: &'a S,

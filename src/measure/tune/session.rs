@@ -1,7 +1,7 @@
 //! One run of the tuner: which shapes are due, and each one's turn.
 
 use std::cmp::Reverse;
-use std::collections::HashSet;
+use std::collections::{HashSet, VecDeque};
 use std::time::Duration;
 
 use web_time::Instant;
@@ -24,6 +24,8 @@ pub(super) struct Session<'a> {
     options: &'a TuneOptions,
     began: Instant,
     budget: Budget,
+    /// The shapes that were given a second turn.
+    repeated: HashSet<AnyShape>,
     /// The context's, with the results so far.
     pub profile: Profile,
 }
@@ -34,7 +36,7 @@ impl<'a> Session<'a> {
         context: &'a Context,
         shapes: &[T],
         options: &'a TuneOptions,
-    ) -> Result<(Self, Vec<T>)> {
+    ) -> Result<(Self, VecDeque<T>)> {
         let began = Instant::now();
         for &any in shapes {
             with_shape!(any.into(), shape => check(context, &shape, options))?;
@@ -46,25 +48,31 @@ impl<'a> Session<'a> {
         let weight = |&any: &T| with_shape!(any.into(), shape => shape.weight(options.keys));
         let least = if options.resume { SWEEP_SHARE } else { Duration::ZERO };
         let budget = Budget::new(options.budget, queue.iter().map(weight).sum(), least);
-        Ok((Self { context, options, began, budget, profile }, queue))
+        Ok((
+            Self { context, options, began, budget, repeated: HashSet::new(), profile },
+            queue.into(),
+        ))
     }
 
     /// Tunes `shape`, if there is time. `progress` knows it as `told`, and its configurations by `convert`.
-    pub async fn turn<S: Space, T, C>(
+    /// Returns whether it should have another turn, after the other shapes.
+    pub async fn turn<S: Space + Into<AnyShape>, T, C>(
         &mut self,
         shape: S,
         told: &T,
         convert: fn(S::Config) -> C,
         progress: &mut impl FnMut(Progress<'_, T, C>),
-    ) -> Result<()> {
+    ) -> Result<bool> {
         let (context, began, turn_began) = (self.context, self.began, Instant::now());
         let weight = shape.weight(self.options.keys);
         let Some(share) = self.budget.share(began.elapsed(), weight) else {
-            return Ok(());
+            return Ok(false);
         };
         let buckets = shape.buckets(context, self.options.keys);
         let task = Task { shape, buckets, starts: self.starts(&shape), share };
+        let mut tried = 0;
         let searching = |kernels| {
+            tried = kernels;
             progress(Progress::Searching { shape: told, kernels, elapsed: began.elapsed() });
         };
         let cells = search(&mut Device::new(context, &shape).await?, &task, searching).await?;
@@ -82,7 +90,12 @@ impl<'a> Session<'a> {
         progress(Progress::Tuned { shape: told, cells: &cells });
         progress(Progress::Entries(&entries));
         self.budget.spend(weight, share, turn_began.elapsed());
-        Ok(())
+        // There was time to compare kernels, so a disturbance has spoilt the second measurement.
+        let again = cells.is_empty() && tried > 1 && self.repeated.insert(shape.into());
+        if again {
+            self.budget.add(weight);
+        }
+        Ok(again)
     }
 
     /// The caller's start, or else the default and the earlier winners.
