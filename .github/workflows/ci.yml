@@ -39,5 +39,8 @@ jobs:
       - uses: actions/checkout@v4
       - uses: Swatinem/rust-cache@v2
       - uses: mamba-org/setup-micromamba@v2
+      - run: sudo apt-get install -y debian-archive-keyring
       - run: .ci/run
         shell: bash -el {0}
+        env:
+          DEBIAN_MIRROR: https://deb.debian.org/debian/

@@ -75,15 +75,21 @@ fn real(info: &wgpu::AdapterInfo, reported: Reported, sku: Option<AppleSku>) -> 
     Hardware { native_dot4: reported.native_dot4.unwrap_or(typical.native_dot4), ..typical }
 }
 
-/// The cores of a good laptop's GPU of that kind. A browser does not tell the kind.
+/// The cores of a good laptop's GPU of that kind.
+///
+/// A browser does not tell the kind, so there it is a large GPU's count: a small one loses little by
+/// working through several waves, while a large one would be left idle.
 fn guess(vendor: Vendor, kind: DeviceType, chip: AppleSku) -> u32 {
     match (vendor, kind) {
+        (Vendor::Apple, DeviceType::Other) if chip == AppleSku::Generic => 40,
+        (Vendor::Nvidia, DeviceType::Other) => 128,
+        (Vendor::Amd | Vendor::Unknown, DeviceType::Other) => 64,
         (Vendor::Apple, _) => chip.cores(),
         (Vendor::Nvidia, DeviceType::IntegratedGpu) => 16,
         (Vendor::Nvidia, _) => 48,
         (Vendor::Amd, DeviceType::IntegratedGpu) => 12,
         (Vendor::Amd, _) => 32,
-        (Vendor::Intel, DeviceType::DiscreteGpu) => 24,
+        (Vendor::Intel, DeviceType::DiscreteGpu | DeviceType::Other) => 24,
         (Vendor::Intel, _) | (Vendor::Unknown, DeviceType::IntegratedGpu) => 8,
         (Vendor::Qualcomm, _) => 6,
         (Vendor::Unknown, _) => 32,
@@ -128,7 +134,7 @@ mod tests {
             ("Intel(R) Iris(TM) Plus Graphics", 0, IntegratedGpu, Intel, 8),
             ("Qualcomm(R) Adreno(TM) X1-85 GPU", 0x4d4f_4351, IntegratedGpu, Qualcomm, 6),
             ("Mali-G78", 0x13b5, IntegratedGpu, Unknown, 8),
-            ("", 0, Other, Unknown, 32),
+            ("", 0, Other, Unknown, 64),
             ("Intel's software renderer", 0x8086, Cpu, Unknown, 4),
         ] {
             let found = from_report(&adapter(name, id, kind), Reported::default(), None);
@@ -145,5 +151,7 @@ mod tests {
         assert_eq!(from_report(&adapter("Apple M1", 0, Other), Reported::default(), sku).cores, 8);
         let safari = Reported { vendor: Vendor::named_in("apple"), ..Reported::default() };
         assert_eq!(from_report(&adapter("", 0, Other), safari, sku), Hardware::typical(Apple, 40));
+        let small = from_report(&adapter("", 0, Other), safari, Some(AppleSku::M1));
+        assert_eq!(small.cores, 8);
     }
 }

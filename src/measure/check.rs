@@ -72,6 +72,8 @@ pub async fn check(context: &Context, each: impl FnMut(&CheckItem)) -> CheckRepo
     for &format in Format::CACHE {
         checker.add("quantize", format.name(), QuantizeDesc::new(format, rows, COLUMNS)).await;
     }
+    // A real GPU gets as many rows as a model has, and so the kernel that a model gets.
+    let rows = if software { rows } else { 4096 };
     for format in MATVEC_FORMATS {
         checker.add("matvec", format.name(), MatvecDesc::new(format, rows, COLUMNS)).await;
     }

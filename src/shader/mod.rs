@@ -12,7 +12,7 @@ mod templates;
 mod values;
 
 pub(crate) use memory::WorkgroupMemory;
-pub(crate) use operand::{Decoding, can_defer_scale, Lookup, Operand, Source, lattice};
+pub(crate) use operand::{Decoding, Lookup, Operand, Source, can_defer_scale, lattice};
 pub(crate) use params::{DIGIT_BASE, Field, MAX_RECORDED, RECORDED_BYTES, Type, Wgsl, wgsl_struct};
 pub(crate) use slices::Slices;
 pub(crate) use source::Shader;

@@ -2,16 +2,31 @@
 
 use fastrand::Rng;
 use wgquant::gguf::Model;
-use wgquant::{Context, Error, Format, Matvec, MatvecBuffers, MatvecDesc, compare, cpu, sample};
+use wgquant::tuning::MatvecKnobs;
+use wgquant::{
+    Context, Error, Format, Matvec, MatvecBuffers, MatvecDesc, MatvecOptions, compare, cpu, sample,
+};
 
 use crate::support::fenced::Fenced;
 use crate::support::gguf::bytes;
+use crate::support::matvec::plans;
 use crate::support::{device, sweep};
 
 const TOLERANCE: f64 = 1e-5;
 
-/// Multiplies between fences, and gives the output once it has matched the reference.
+/// Multiplies with each kernel, and gives their outputs once those have matched the reference.
 fn check(context: &Context, desc: MatvecDesc, weights: &[u8], x: &[f32]) -> Vec<u8> {
+    plans(context, desc).flat_map(|plan| check_plan(context, &plan, desc, weights, x)).collect()
+}
+
+/// Multiplies between fences.
+fn check_plan(
+    context: &Context,
+    plan: &Matvec,
+    desc: MatvecDesc,
+    weights: &[u8],
+    x: &[f32],
+) -> Vec<u8> {
     let mut expected = cpu::matvec(desc.format, weights, desc.rows, desc.columns, x).unwrap();
     let output = if desc.accumulate {
         let before = sample::normal(9, expected.len(), 30.0);
@@ -20,7 +35,7 @@ fn check(context: &Context, desc: MatvecDesc, weights: &[u8], x: &[f32]) -> Vec<
     } else {
         Fenced::blank(context, 4 * expected.len(), 4)
     };
-    let bound = Matvec::plan(context, desc).unwrap().bind(MatvecBuffers {
+    let bound = plan.bind(MatvecBuffers {
         weights: Fenced::new(context, weights, weights.len() / desc.rows as usize).region,
         x: Fenced::new(context, x, 4 * desc.columns as usize).region,
         output: output.region.clone(),
@@ -29,7 +44,7 @@ fn check(context: &Context, desc: MatvecDesc, weights: &[u8], x: &[f32]) -> Vec<
     let bytes = output.read();
     let found = cpu::dequantize(Format::F32, &bytes).unwrap();
     let comparison = compare(&found, &expected, desc.rows as usize).unwrap();
-    assert!(comparison.within(TOLERANCE), "{context:?}, {desc:?}: {comparison}");
+    assert!(comparison.within(TOLERANCE), "{context:?}, {desc:?}, {}: {comparison}", plan.choice());
     bytes
 }
 
@@ -113,6 +128,31 @@ fn vectors_of_any_magnitude_multiply() {
         for magnitude in [0.0, 1e-25, 1e25] {
             check(context, desc, &weights, &Vec::from_iter(x.iter().map(|x| x * magnitude)));
         }
+    }
+}
+
+#[test]
+fn the_f32_kernel_is_right_under_any_legal_knobs() {
+    let (mut rng, context) = (Rng::with_seed(5), device::best());
+    for &format in sweep(8, Format::ALL) {
+        let columns = format.block_len().max(4) * rng.u32(1..12);
+        let desc = MatvecDesc { vectors: rng.u32(1..=3), ..MatvecDesc::new(format, 45, columns) };
+        let plan = std::iter::repeat_with(|| {
+            let [run, threads, lanes] = [0..7, 3..9, 0..8].map(|powers| Some(1 << rng.u32(powers)));
+            let (batch, unroll) = (Some(rng.u32(1..=3)), Some(rng.u32(1..=5)));
+            let knobs = MatvecKnobs {
+                integer_dots: Some(0),
+                batch,
+                run,
+                threads,
+                lanes,
+                unroll,
+                ..Default::default()
+            };
+            Matvec::plan_with(context, desc, &MatvecOptions { knobs })
+        });
+        let (weights, x) = random_operands(&desc);
+        check_plan(context, &plan.flatten().next().unwrap(), desc, &weights, &x);
     }
 }
 

@@ -2,11 +2,12 @@
 
 use wgquant::tuning::Knobs;
 use wgquant::{
-    Attention, AttentionCase, AttentionDesc, AttentionOutput, Format, PlanOptions, compare, cpu,
-    sample,
+    Attention, AttentionCase, AttentionDesc, AttentionOutput, Format, MatvecDesc, PlanOptions,
+    compare, cpu, sample,
 };
 
 use crate::support::device;
+use crate::support::matvec::plans;
 
 /// NaNs of both signs, one with only its lowest bit set, and the infinities.
 const FAULTS: [f32; 5] = [
@@ -25,12 +26,13 @@ fn none_finite(values: &[f32]) -> bool {
 fn a_fault_in_a_vector_reaches_all_its_products_and_no_others() {
     for format in [Format::Q4_0, Format::Q4_K, Format::IQ4_NL, Format::F16] {
         let weights = sample::blocks(format, 1, 8 * 512).unwrap();
-        for (context, fault) in device::tiers().iter().flat_map(|c| FAULTS.map(|fault| (c, fault)))
-        {
+        let desc = MatvecDesc { vectors: 2, ..MatvecDesc::new(format, 8, 512) };
+        let plans = Vec::from_iter(device::tiers().iter().flat_map(|context| plans(context, desc)));
+        for (plan, fault) in plans.iter().flat_map(|plan| FAULTS.map(|fault| (plan, fault))) {
             let mut x = sample::normal(2, 2 * 512, 1.0);
             x[5] = fault;
-            let found = context.matvec_blocking(format, &weights, 8, 512, &x).unwrap();
-            assert!(none_finite(&found[..8]), "{context:?}, {format}, {fault}: {found:?}");
+            let found = plan.run_blocking(&weights, &x).unwrap();
+            assert!(none_finite(&found[..8]), "{plan:?}, {fault}: {found:?}");
             let expected = cpu::matvec(format, &weights, 8, 512, &x[512..]).unwrap();
             assert!(compare(&found[8..], &expected, 8).unwrap().within(1e-5));
         }
@@ -43,10 +45,18 @@ fn a_fault_in_a_scale_reaches_its_row_of_a_product_and_of_a_decoded_tensor() {
         let mut weights = sample::blocks(format, 1, 8 * 512).unwrap();
         weights[..2].copy_from_slice(&scale.to_le_bytes());
         for context in device::tiers() {
-            let x = sample::normal(2, 2 * 512, 1.0);
-            let found = context.matvec_blocking(format, &weights, 8, 512, &x).unwrap();
-            let faulty = Vec::from_iter((0..16).filter(|row| !found[*row].is_finite()));
-            assert_eq!(faulty, [0, 8], "{context:?}, {scale:x}");
+            // One vector and several take different paths.
+            for vectors in [1, 2] {
+                let x = sample::normal(2, vectors as usize * 512, 1.0);
+                for plan in
+                    plans(context, MatvecDesc { vectors, ..MatvecDesc::new(format, 8, 512) })
+                {
+                    let found = plan.run_blocking(&weights, &x).unwrap();
+                    let faulty =
+                        Vec::from_iter((0..found.len()).filter(|row| !found[*row].is_finite()));
+                    assert_eq!(faulty, [0, 8][..vectors as usize], "{plan:?}, {scale:x}");
+                }
+            }
             let decoded = context.dequantize_blocking::<half::bf16>(format, &weights).unwrap();
             assert!(!decoded[..32].iter().any(|value| value.is_finite()), "{context:?}, {scale:x}");
         }

@@ -4,6 +4,7 @@ mod config;
 mod desc;
 mod floats;
 mod geometry;
+mod helpers;
 mod integers;
 mod knobs;
 pub(crate) mod moves;

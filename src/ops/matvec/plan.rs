@@ -5,13 +5,12 @@ use super::desc::{MAX_VECTORS, MatvecDesc};
 use super::geometry::{Geometry, Params};
 use super::knobs::MatvecKnobs;
 use super::planner::{self, MatvecOptions};
-use crate::error::ensure_length;
 use crate::gpu::{Kernel, Window, begin_pass};
 use crate::ops::choice::Choice;
 use crate::ops::launches::Launches;
-use crate::ops::rows::{Rows, cut, row_bytes, row_count};
+use crate::ops::rows::{Rows, cut, row_bytes};
 use crate::ops::runs::upload_lattice;
-use crate::{Capabilities, Context, Format, Region, Result};
+use crate::{Capabilities, Context, Region, Result};
 
 /// The operands of a [`Matvec`].
 #[derive(Clone, Debug, Default)]
@@ -30,10 +29,10 @@ pub struct MatvecBuffers {
 /// of a vector are 1000 times the rest.
 #[derive(Clone, Debug)]
 pub struct Matvec {
-    context: Context,
-    desc: MatvecDesc,
+    pub(super) context: Context,
+    pub(super) desc: MatvecDesc,
     choice: Choice<MatvecConfig>,
-    row_bytes: u64,
+    pub(super) row_bytes: u64,
     geometry: Geometry,
     kernel: Kernel,
     lattice: Option<Window>,
@@ -41,7 +40,7 @@ pub struct Matvec {
 
 /// A [`Matvec`] with its buffers, ready to record.
 #[derive(Clone, Debug)]
-pub struct BoundMatvec(Launches);
+pub struct BoundMatvec(pub(super) Launches);
 
 impl Matvec {
     /// The most vectors that one plan multiplies.
@@ -159,44 +158,5 @@ impl BoundMatvec {
     /// [`BoundMatvec::record`], in a pass of its own.
     pub fn encode(&self, encoder: &mut wgpu::CommandEncoder) {
         self.record(&mut begin_pass(encoder));
-    }
-}
-
-impl Context {
-    /// Multiplies a matrix of `rows` rows of `columns` weights by each vector in `x`, on the GPU.
-    /// The arguments and the result are those of [`cpu::matvec`](crate::cpu::matvec), with from 1 to
-    /// [`Matvec::MAX_VECTORS`] vectors.
-    pub async fn matvec(
-        &self,
-        format: Format,
-        weights: &[u8],
-        rows: u32,
-        columns: u32,
-        x: &[f32],
-    ) -> Result<Vec<f32>> {
-        ensure_length("the matrix", weights.len(), row_bytes(format, columns)? * u64::from(rows))?;
-        let vectors = row_count("the length of x", x.len(), columns.into())?;
-        let desc = MatvecDesc { vectors, ..MatvecDesc::new(format, rows, columns) };
-        let plan = Matvec::plan(self, desc)?;
-        let output = self.allocate(plan.output_bytes(), 4)?;
-        let bound = plan.bind(MatvecBuffers {
-            weights: self.upload(weights, plan.row_bytes)?,
-            x: self.upload(x, 4 * u64::from(columns))?,
-            output: output.clone(),
-        })?;
-        self.run_launches(&bound.0, &output).await
-    }
-
-    /// [`Context::matvec`], for code that is not async.
-    #[cfg(not(target_family = "wasm"))]
-    pub fn matvec_blocking(
-        &self,
-        format: Format,
-        weights: &[u8],
-        rows: u32,
-        columns: u32,
-        x: &[f32],
-    ) -> Result<Vec<f32>> {
-        pollster::block_on(self.matvec(format, weights, rows, columns, x))
     }
 }

@@ -53,7 +53,8 @@ fn q_and_ne_change_the_shader() {
                 .unwrap();
         let Config::Vec(config) = choice.config else { panic!("{choice}") };
         assert_eq!(format!("q={} ne={}", config.tiling.q, config.ne), knobs);
-        assert_eq!(config.value_ne, config.ne);
+        // The values' NE follows from the registers: no thread has more than 64 sums.
+        assert!(config.tiling.q * config.tiling.heads * 128 * config.value_ne / 32 <= 64);
         Attention::wgsl(context.capabilities(), &case.desc, &choice.config).unwrap()
     };
     assert_eq!(legal(128, 128).map(shader).collect::<HashSet<_>>().len(), 9);

@@ -5,6 +5,7 @@ pub mod device;
 pub mod fenced;
 pub mod gguf;
 mod logs;
+pub mod matvec;
 pub mod targets;
 
 pub use coverage::sweep;

@@ -3,7 +3,8 @@
 // A lane takes K_ROUNDS slices of a key. Its team leaves SCORE_SHARES shares of each score in
 // `memory.floats`, SHARE_PITCH apart, and `score` adds them up.
 //
-// Given  K_LANES, K_ROUNDS, ROWS, SCORE_SHARES, SHARE_PITCH, THREADS, TILE, k_LEN
+// Given  K_LANES, K_ROUNDS, ROWS, SCORE_SHARES, SHARE_PITCH, THREADS, TILE, k_DEFERS_SCALE,
+//        k_LEN
 // Needs  memory
 
 {% with operand = k %}{% include "kernels/attention_vec/reader.wgsl" %}{% endwith %}

@@ -3,7 +3,8 @@
 // A lane takes V_ROUNDS slices of each value, and so sums OWN_QUADS quads of each row. At the end the
 // teams' sums meet in `memory.floats`, AT_ONCE quads of each thread at a time.
 //
-// Given  AT_ONCE, OWN_QUADS, ROWS, THREADS, V_LANES, V_ROUNDS, WIDE_VALUES, v_SLICE_QUADS
+// Given  AT_ONCE, OWN_QUADS, ROWS, THREADS, V_LANES, V_ROUNDS, WIDE_VALUES, v_DEFERS_SCALE,
+//        v_SLICE_QUADS
 // Needs  V_TEAMS, memory
 
 {% with operand = v %}{% include "kernels/attention_vec/reader.wgsl" %}{% endwith %}

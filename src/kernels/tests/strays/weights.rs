@@ -4,7 +4,10 @@ use half::f16;
 
 use super::super::coverage::sweep;
 use super::{assert_within, cramped, hostile, mac, native, random_bytes, random_floats};
-use crate::{Format, Quantize, QuantizeBuffers, QuantizeDesc, sample};
+use crate::tuning::MatvecKnobs;
+use crate::{
+    Format, Matvec, MatvecDesc, MatvecOptions, Quantize, QuantizeBuffers, QuantizeDesc, sample,
+};
 
 fn matrix(format: Format, rows: u32, columns: u32) -> Vec<u8> {
     random_bytes(1, format.bytes_for((rows * columns).into()).unwrap() as usize)
@@ -77,7 +80,7 @@ fn quantizing_stays_in_range() {
 #[test]
 fn products_stay_in_range() {
     let devices = [mac(), native(), cramped()];
-    // A Mac's kernels take each format twice, and the other two take turns with the shapes.
+    // A Mac's kernels take each format twice, and the other two take turns with the shapes, in integers.
     let cases = Format::ALL.iter().enumerate().flat_map(|(index, &format)| {
         let [odd, even] = widths(format);
         [(0, 37, odd, 1), (0, 7, even, 3), (1 + index % 2, 37, odd, 3), (2 - index % 2, 7, even, 1)]
@@ -89,8 +92,12 @@ fn products_stay_in_range() {
             &devices[device],
             &format!("{format} {rows}x{columns} by {vectors}"),
             |context| {
+                let desc = MatvecDesc { vectors, ..MatvecDesc::new(format, rows, columns) };
+                let integer_dots = Some((device > 0 && format.is_quantized()).into());
+                let knobs = MatvecKnobs { integer_dots, ..MatvecKnobs::default() };
+                let plan = Matvec::plan_with(context, desc, &MatvecOptions { knobs }).unwrap();
                 for x in [sample::normal(2, len, 1.0), random_floats(2, len)] {
-                    context.matvec_blocking(format, &weights, rows, columns, &x).unwrap();
+                    plan.run_blocking(&weights, &x).unwrap();
                 }
             },
         );
