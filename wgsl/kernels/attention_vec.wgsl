@@ -74,6 +74,9 @@ fn main(
 ) {
     let work = find_work(id, grid);
     if !is_idle(work) {
+        if thread == 0u {
+            parked = work;
+        }
         k_prepare(thread, THREADS);
         v_prepare(thread, THREADS);
         take_splits(work, thread);
@@ -84,7 +87,7 @@ fn main(
 // overflow. It then returns 1, and is called again with that as `retry`.
 fn attend(work: Work, thread: u32, retry: u32) -> u32 {
     if thread == 0u {
-        parked = work;
+        parked.split = work.split;
     }
     start_values(thread, retry);
     load_queries(work, thread);

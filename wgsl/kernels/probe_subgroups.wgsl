@@ -9,7 +9,9 @@
 @compute @workgroup_size(THREADS)
 fn main(@builtin(local_invocation_index) thread: u32, @builtin(subgroup_size) width: u32) {
     var sum = thread * thread;
-    for (var distance = 1u; distance < min(width, THREADS); distance *= 2u) {
+    sum += quadSwapX(sum);
+    sum += quadSwapY(sum);
+    for (var distance = 4u; distance < min(width, THREADS); distance *= 2u) {
         sum += subgroupShuffleXor(sum, distance);
     }
     result[2u * thread] = width;

@@ -8,21 +8,24 @@
 
 {% include "lib/decoder.wgsl" %}
 
-// A level is `raw * RAW_UNIT - RAW_BIAS`.
+// A level is `raw * RAW_UNIT - RAW_BIAS`, once the second and fourth floats are divided by RAW_ODD.
 {% if operand.HAS_CODES %}
 const $RAW_UNIT = select(1.0, 0x1p24f, KEEPS_F16_SUBNORMALS);
 const $RAW_BIAS = $BIAS + select(1024.0, 0.0, KEEPS_F16_SUBNORMALS);
+// An f16 is its bits times 2^-24 up to 2048, so codes of up to 8 can stay in their high byte.
+const $RAW_ODD = select(1.0, 256.0, KEEPS_F16_SUBNORMALS && $BIAS + $LARGEST_LEVEL <= 8.0);
 
 fn $raw(block: $Block, at: Quad) -> vec4<f32> {
     const EXPONENT = select(0x64006400u, 0u, KEEPS_F16_SUBNORMALS);
     let codes = $codes(block, at);
     let even = unpack2x16float((codes & 0x00ff00ffu) | EXPONENT);
-    let odd = unpack2x16float(((codes & 0xff00ff00u) >> 8u) | EXPONENT);
+    let odd = unpack2x16float(((codes & 0xff00ff00u) >> select(8u, 0u, $RAW_ODD != 1.0)) | EXPONENT);
     return vec4(even, odd).xzyw;
 }
 {% else %}
 const $RAW_UNIT = 1.0;
 const $RAW_BIAS = 0.0;
+const $RAW_ODD = 1.0;
 
 fn $raw(block: $Block, at: Quad) -> vec4<f32> {
     return $levels(block, at);
@@ -44,5 +47,6 @@ fn $raw_scale(block: $Block, at: Quad) -> Scale {
 fn $scaled(block: $Block, at: Quad) -> vec4<f32> {
     let scale = $raw_scale(block, at);
     let raw = $raw(block, at);
-    return select(raw * scale.factor, fma(raw, vec4(scale.factor), vec4(scale.offset)), $RAW_OFFSET);
+    let factors = vec2(scale.factor, scale.factor / $RAW_ODD).xyxy;
+    return select(raw * factors, fma(raw, factors, vec4(scale.offset)), $RAW_OFFSET);
 }

@@ -28,7 +28,7 @@ fn place_in_run(row: w_Block, run: u32, group: u32, quad: u32) -> Place {
     // They are kept apart, so that the compiler can tell which parts are the same for every run.
     let of_run = run % GROUP_RUNS * RUN_QUADS;
     let half = select(of_run / 4u, quad / 4u, RUN_QUADS == 8u);
-    var at = quad_at((first | group) % BLOCK_GROUPS, half, select(of_run % 4u + quad, quad % 4u, RUN_QUADS >= 4u));
+    var at = quad_at((first | group) % BLOCK_GROUPS, half, select((of_run % 4u) | quad, quad % 4u, RUN_QUADS >= 4u));
     let within = quad_at(group % BLOCK_GROUPS, 0u, 0u);
     at.group_bits = select(quad_at(first % BLOCK_GROUPS, 0u, 0u).group_bits, within.group_bits, vec3(1u, 2u, 4u) < vec3(RUN_GROUPS));
     return Place(block, at);

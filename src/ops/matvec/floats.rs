@@ -4,11 +4,11 @@
 use super::geometry::{Geometry, MIN_LANES, batches, longest_run, widest_team};
 use super::{MatvecConfig, MatvecDesc};
 use crate::error::ensure_range;
-use crate::shader::{Lookup, Shader, Source, WorkgroupMemory, can_defer_scale, lattice};
+use crate::shader::{Lookup, Shader, Source, WorkgroupMemory, can_defer_scale};
 use crate::{Capabilities, Format, Result, Tier};
 
-/// The threads that a core should hold, to hide its loads behind. Apple's cores saturate at this many.
-const RESIDENT: u32 = 768;
+/// The workgroup memory for each thread with which an M1's core holds the 768 threads that saturate it.
+const THREAD_BYTES: u32 = 80;
 /// With fewer threads than this for each core, a product waits for memory.
 const FEWEST_THREADS: u32 = 448;
 
@@ -52,11 +52,10 @@ pub(super) fn shader(
 /// The configuration for `desc`, which has been checked.
 pub(super) fn default_config(capabilities: &Capabilities, desc: &MatvecDesc) -> MatvecConfig {
     let (batches, batch) = batches(desc);
-    let (run, mut unroll) = lane_work(capabilities, desc, batch);
+    let LaneWork { run, mut unroll, most_lanes } = LaneWork::new(capabilities, desc.format, batch);
+    let run = longest_run(desc, run);
     let runs = desc.columns / run;
-    // Wide formats wait for memory, which serves longer stretches of a row better.
-    let wide = batch == 1 && bits(desc.format) > 6.0;
-    let mut lanes = widest_team(runs, if wide { 64 } else { 32 });
+    let mut lanes = widest_team(runs, most_lanes);
 
     // A small matrix would leave cores idle, so its rows are shared among more lanes, and more teams.
     let starved = |lanes: u32, unroll: u32| {
@@ -84,49 +83,52 @@ pub(super) fn default_config(capabilities: &Capabilities, desc: &MatvecDesc) -> 
             fetch_groups: 1,
         }
     };
-    let least = (if lanes * run > 2048 / batch { 256 } else { 128 }).max(2 * lanes);
-    let teams = (0..=lanes.ilog2()).map(|halvings| lanes >> halvings);
-    let sizes = |lanes| [least, 256].map(|threads| config(capabilities.threads(threads), lanes));
-    let limit = capabilities.limits.max_compute_workgroup_storage_size;
+    let sizes = |lanes: u32| {
+        [128, 256].map(|threads: u32| config(capabilities.threads(threads.max(2 * lanes)), lanes))
+    };
     let bytes = |config: &MatvecConfig| memory(desc, config).bytes();
-    let fitting = teams.flat_map(sizes).filter(|config| bytes(config) <= limit);
+    let limit = capabilities.limits.max_compute_workgroup_storage_size;
+    let teams = (0..=lanes.ilog2()).map(|halvings| lanes >> halvings);
+    let mut fitting = teams.flat_map(sizes).filter(|config| bytes(config) <= limit);
     let fills_core = |config: &MatvecConfig| {
-        config.lanes >= lanes.min(MIN_LANES / 2)
-            && capabilities.hardware.core_memory / bytes(config) * config.threads >= RESIDENT
+        bytes(config) <= THREAD_BYTES * config.threads && config.lanes >= lanes.min(MIN_LANES)
     };
-    fitting.clone().find(fills_core).or(fitting.clone().next()).unwrap_or(config(32, 1))
+    fitting.clone().find(fills_core).or(fitting.next()).unwrap_or(config(32, 1))
 }
 
-/// The run and the rows that a lane takes at once: as many as its registers hold while a core keeps
-/// [`RESIDENT`] threads.
-fn lane_work(capabilities: &Capabilities, desc: &MatvecDesc, batch: u32) -> (u32, u32) {
-    let format = desc.format;
-    // Where weights are few bits, a longer run spreads the cost of loading and scaling them. A lattice's
-    // lookups take the registers that this needs.
-    let long = batch == 1 && bits(format) < 3.5 && lattice(format).is_none();
-    let run = match format.is_quantized() {
-        true => {
-            if long {
-                64
-            } else {
-                32
+/// What a lane takes in one step, on a large matrix.
+struct LaneWork {
+    run: u32,
+    unroll: u32,
+    most_lanes: u32,
+}
+
+impl LaneWork {
+    /// As much as a thread's registers hold while a core keeps 768 threads. Those are 68 on an M1.
+    fn new(capabilities: &Capabilities, format: Format, batch: u32) -> Self {
+        let tight = capabilities.hardware.core_registers < 768 * 80;
+        let (run, unroll, most_lanes) = match format {
+            // Plain floats are a line to a lane. Most wait for memory, which serves long stretches better.
+            Format::F8_E4M3 => (16, 4, 32),
+            _ if !format.is_quantized() => {
+                (16 / format.block_bytes(), 4, if batch == 1 { 64 } else { 32 })
             }
-        }
-        false => 16 / format.block_bytes(),
-    };
-    let hardware = &capabilities.hardware;
-    let roomy = hardware.core_registers / RESIDENT >= 80;
-    // These hold the most words of each row while they decode it.
-    let hungry = format == Format::Q5_K || (long && format.block_len() == 256);
-    let halved = match batch {
-        1 => hungry,
-        _ => format.is_quantized() && (batch == 2 || !roomy),
-    };
-    // A software driver gains nothing from unrolling, and takes far longer to compile it.
-    (longest_run(desc, run), if halved || capabilities.software { 2 } else { 4 })
-}
-
-/// The bits that a weight takes.
-fn bits(format: Format) -> f32 {
-    8.0 * format.block_bytes() as f32 / format.block_len() as f32
+            _ if batch > 1 => (32, if tight || batch == 2 { 2 } else { 4 }, 32),
+            // With few bits to a weight, a longer run spreads the cost of its loads and scales.
+            Format::Q1_0 | Format::Q2_0 | Format::Q2_K | Format::TQ1_0 | Format::TQ2_0 => {
+                (64, 4, 32)
+            }
+            // These hold many words of each row while they decode it.
+            Format::Q3_K => (64, 2, 32),
+            Format::Q5_K if tight => (32, 2, 32),
+            Format::Q6_K if tight => (32, 3, 32),
+            Format::Q6_K => (32, 2, 64),
+            // Its words straddle, and a fifth row spreads the vector's share of the instructions.
+            Format::Q8_0 if tight => (32, 5, 32),
+            Format::Q8_0 | Format::Q8_1 | Format::Q8_K => (32, 4, 64),
+            _ => (32, 4, 32),
+        };
+        // A software driver gains nothing from unrolling, and takes far longer to compile it.
+        Self { run, unroll: if capabilities.software { 2 } else { unroll }, most_lanes }
+    }
 }

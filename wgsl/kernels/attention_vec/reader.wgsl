@@ -10,6 +10,8 @@
 {% include "lib/attention/cache_rows.wgsl" %}
 {% include "lib/attention/walk.wgsl" %}
 
+const_assert $RAW_ODD == 1.0;
+
 fn $four_rows(work: Work, tile: Tile, key: u32) -> vec4<u32> {
     var slots = tile.first_key + key + vec4(0u, 1u, 2u, 3u);
     if !is_direct(tile) {

@@ -16,19 +16,19 @@ fn add_dot(sum: f32, a: vec4<f32>, b: vec4<f32>) -> f32 {
 // With one vector, the raw floats are multiplied, and the bias, scale and offset are applied once a segment.
 fn multiply(rows: Rows, run: u32, lane: u32, sums: ptr<function, Sums>) {
     var products: array<f32, UNROLL>;
-    var elements = 0.0;
+    var elements = vec2(0.0);
     {% filter unroll("quad", QUADS) %}
         let vector = quads[staged_index(0u, quad, lane)];
-        elements += (vector.x + vector.y) + (vector.z + vector.w);
+        elements += vector.xy + vector.zw;
         {% filter unroll("i", UNROLL) %}
             let place = weights_quad(rows[i], run, quad);
             products[i] = add_dot(products[i], w_raw(place.block, place.at), vector);
             if ends_segment(quad) {
-                (*sums)[i] = add_segment((*sums)[i], place, products[i], elements / GAIN);
+                (*sums)[i] = add_segment((*sums)[i], place, products[i], fma(elements.y, w_RAW_ODD, elements.x) / GAIN);
                 products[i] = 0.0;
             }
         {% endfilter %}
-        elements = select(elements, 0.0, ends_segment(quad));
+        elements = select(elements, vec2(0.0), ends_segment(quad));
     {% endfilter %}
 }
 

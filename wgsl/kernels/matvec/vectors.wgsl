@@ -8,6 +8,7 @@
 // What the vectors are multiplied by. Raw floats may be tiny, and this makes up for half of that, so
 // that the products give up as little range at the bottom as at the top.
 const GAIN = select(1.0, sqrt(w_RAW_UNIT), DEFERS_SCALE);
+const GAINS = vec2(GAIN, select(1.0, GAIN / w_RAW_ODD, DEFERS_SCALE)).xyxy;
 
 // The step, by vector, quad and lane. At the end, the lanes' sums.
 var<workgroup> quads: array<vec4<f32>, {{ len.quads }}>;
@@ -25,7 +26,7 @@ fn stage_vectors(work: Work, thread: u32, first_run: u32) {
     {% filter unroll("i", (LANES * QUADS + THREADS - 1) // THREADS) %}
         if LANES >= AT_ONCE || lane < LANES {
             {% filter unroll("v", VECTORS) %}
-                quads[staged_index(v, quad, lane) + i * AT_ONCE] = GAIN * read_x(work, v, first_run + lane + i * AT_ONCE, quad);
+                quads[staged_index(v, quad, lane) + i * AT_ONCE] = GAINS * read_x(work, v, first_run + lane + i * AT_ONCE, quad);
             {% endfilter %}
         }
     {% endfilter %}

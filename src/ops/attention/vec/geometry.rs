@@ -34,8 +34,9 @@ impl Geometry {
         let budget = Budget::new(&capabilities.hardware);
         let widest = budget.fewest_lanes(rows * desc.dv).clamp(32, tiling.threads);
         let v_lanes = if value_ne == 1 { widest } else { 32 / value_ne };
-        // Further rows take the registers that a long slice of K would, and so does the retry of wide values.
-        let most_rows = budget.rows - u32::from(has_wide_values(desc));
+        // The scores of further rows take the registers that a long slice of K would. So does widening BF16.
+        let most_rows =
+            budget.rows - u32::from(desc.k_format == Format::BF16 && desc.dk > 8 * k_lanes);
         let most_quads = if budget.is_tight() && rows > most_rows { 1 } else { 8 };
         let (k, v) = (
             slices(desc.k_format, desc.dk, k_lanes, most_quads),
