@@ -55,7 +55,7 @@ pub use hardware::{Hardware, Vendor};
 pub use kernels::{KernelSource, kernels};
 pub use ops::*;
 pub use problem::{
-    AttentionData, AttentionDesc, AttentionOutput, EMPTY_LOG_SUM_EXP, MaskDesc, Paging, Strides,
-    Visibility,
+    AttentionData, AttentionDesc, AttentionOutput, EMPTY_LOG_SUM_EXP, MaskDesc, MatmulDesc, Paging,
+    Strides, Visibility,
 };
 pub use {half, wgpu};

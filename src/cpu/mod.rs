@@ -18,4 +18,4 @@ mod matvec;
 pub use attention::{attention, merge};
 pub use decode::{dequantize, dequantize_into};
 pub use encode::quantize;
-pub use matvec::matvec;
+pub use matvec::{matmul, matvec};

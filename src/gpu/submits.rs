@@ -3,6 +3,9 @@
 //! wgpu reports finished work from whichever poll finds it. Polls may nest or race, so the order of
 //! those reports proves nothing. But a request to map a buffer on submit fails within `Queue::submit`
 //! if the buffer is mapped already, and that failure goes to the request's callback alone.
+//!
+//! wgpu 31 does that, though its documentation speaks of a panic. Every test of the cache depends on it,
+//! so a version that differs cannot go unnoticed.
 
 use super::Context;
 use crate::Result;

@@ -7,7 +7,9 @@ mod decoders;
 mod dequantize;
 mod knobs;
 mod launches;
+pub(crate) mod matmul;
 pub(crate) mod matvec;
+pub(crate) mod product;
 pub(crate) mod profile;
 mod quantize;
 mod rows;
@@ -22,5 +24,6 @@ pub use attention::{
 pub use cache::{KvCache, KvCacheDesc, KvLayer, LayerBuffers, Step};
 pub use decoders::{Decoder, decoder_wgsl};
 pub use dequantize::{BoundDequantize, Dequantize, DequantizeBuffers, DequantizeDesc, Float};
+pub use matmul::{BoundMatmul, Matmul, MatmulBuffers};
 pub use matvec::{BoundMatvec, Matvec, MatvecBuffers, MatvecDesc, MatvecOptions};
 pub use quantize::{BoundQuantize, Quantize, QuantizeBuffers, QuantizeDesc};

@@ -4,17 +4,8 @@ use std::ops::Range;
 
 use crate::error::{ensure, ensure_multiple, ensure_range};
 use crate::gpu::Window;
+pub(crate) use crate::problem::row_bytes;
 use crate::{Capabilities, Error, Format, Region, Result};
-
-/// The longest row, in elements. Its bytes and its f32 form both fit a `u32` with room to spare.
-const MAX_COLUMNS: u64 = 1 << 28;
-
-/// The bytes in a row of `columns` elements. Fails unless that is a row that kernels can take.
-pub(crate) fn row_bytes(format: Format, columns: u32) -> Result<u64> {
-    ensure_range("the number of columns", columns, 1..=MAX_COLUMNS)?;
-    format.ensure_whole_blocks("a row length of", columns)?;
-    format.bytes_for(columns.into())
-}
 
 /// Rows and columns for `elements` that have no shape: the longest short rows that divide them.
 pub(crate) fn flat_shape(format: Format, elements: u64) -> Result<(u32, u32)> {

@@ -14,6 +14,21 @@ pub(super) struct Run {
 }
 
 impl Run {
+    /// The run of `len` elements that uses the most of each word it loads.
+    pub fn new(format: Format, len: u32) -> Self {
+        if !format.is_quantized() {
+            return Self { format, groups: 1, quads: len / 4 };
+        }
+        // How many groups have their codes in the same bytes.
+        let interleaved = match format {
+            Format::Q2_K | Format::Q3_K | Format::Q6_K | Format::TQ2_0 => 4,
+            Format::Q4_K | Format::Q5_K => 2,
+            _ => 1,
+        };
+        let groups = (len / 32).max(interleaved.min(len / 8));
+        Self { format, groups, quads: len / 4 / groups }
+    }
+
     /// The elements in a run.
     pub fn len(self) -> u32 {
         (4 * self.quads * self.groups).max(1)

@@ -39,7 +39,7 @@
 {% include "lib/attention/work.wgsl" %}
 // take_splits, which calls `attend` below, and merges the splits if FUSED_MERGE.
 {% include "lib/attention/split_k.wgsl" %}
-// plan_walk, has_tile, scan_batch, next_tile: the split's tiles that have a visible key.
+// plan_walk, has_tile, scan_batch, last_scan, next_tile: the split's tiles that have a visible key.
 {% include "lib/attention/walk.wgsl" %}
 // start_softmax, find_logits, mask_logits, raise_reference, follow_reference, weigh, must_rescale,
 // row_factors, share_total, leads_row, conclude.
@@ -60,7 +60,7 @@ struct Memory {
 }
 
 var<workgroup> memory: Memory;
-// Most of `work` is needed only between tiles. It waits here, and so takes no registers meanwhile.
+// The work, which is read from here at each use so that it takes no registers in between.
 var<workgroup> parked: Work;
 
 const K_TEAMS = THREADS / K_LANES;
@@ -100,15 +100,14 @@ fn attend(work: Work, thread: u32, retry: u32) -> u32 {
         if !has_tile(unparked, walk, batch) {
             break;
         }
-        let scan = scan_batch(unparked, walk, batch, thread);
-        for (var remaining = scan.live; remaining != 0u; remaining &= remaining - 1u) {
-            let tile = next_tile(parked, walk, batch, scan, remaining);
+        for (var remaining = scan_batch(unparked, walk, batch, thread).live; remaining != 0u; remaining &= remaining - 1u) {
+            let tile = next_tile(parked, plan_walk(parked), batch, last_scan(), remaining);
 
             // Scores.
             for (var first = 0u; first < TILE; first += 4u * K_TEAMS) {
                 let key = first + 4u * (thread / K_LANES);
                 if 4u * K_TEAMS <= TILE || key < TILE {
-                    score_keys(work, tile, key, thread % K_LANES);
+                    score_keys(parked, tile, key, thread % K_LANES);
                 }
             }
             workgroupBarrier();
@@ -132,7 +131,7 @@ fn attend(work: Work, thread: u32, retry: u32) -> u32 {
             for (var first = 0u; first < TILE; first += 4u * V_TEAMS) {
                 let key = first + 4u * (thread / V_LANES);
                 if 4u * V_TEAMS <= TILE || key < TILE {
-                    add_values(work, tile, key, thread % V_LANES, &sums);
+                    add_values(parked, tile, key, thread % V_LANES, &sums);
                 }
             }
         }

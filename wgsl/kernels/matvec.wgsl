@@ -6,22 +6,23 @@
 // loads behind. No subgroup operation is needed.
 //
 // Given  THREADS in a workgroup, LANES in a team, and UNROLL, the rows that a team takes
-//        ROW_RUNS in a row of the matrix, and its ROW_BYTES, a multiple of ROW_ALIGNMENT
-//        ACCUMULATE
+//        ROW_RUNS in a row of the matrix, ACCUMULATE and HAS_BIAS
 //        w, the matrix as an operand (src/shader/operand.rs), and x_type, the elements of x
 //        unroll, which repeats its body (src/shader/templates.rs)
-// From   src/ops/matvec/shader.rs
+// From   src/ops/matvec/floats.rs, and src/ops/product for what all products share
 
 // The matrix as GGUF stores it, and the codebook of an IQ1, IQ2 or IQ3 format.
 @group(0) @binding(0) var<storage> w_data: array<{{ w.line }}>;
 {% if w.HAS_LATTICE %}@group(0) @binding(1) var<storage> w_lattice: array<u32>;{% endif %}
-// The vectors, back to back: in quads, or in floats if they are no whole quads.
+// The vectors: in quads, or in floats if they are no whole quads.
 @group(0) @binding(2) var<storage> x: array<{{ x_type }}>;
 @group(0) @binding(3) var<storage, read_write> output: array<f32>;
+// One for each row, which is added to its products.
+{% if HAS_BIAS %}@group(0) @binding(4) var<storage> bias: array<f32>;{% endif %}
 
 // params, and any numbers recorded with a dispatch: immediates, or else bindings from 16 on.
 {% include "lib/params.wgsl" %}
-// find_work. By way of lib/decoder.wgsl, w_block_at, and w_prepare, which stages the format's codebook.
+// find_work, weights_row. By way of lib/decoder.wgsl, w_prepare, which stages the format's codebook.
 {% include "lib/product.wgsl" %}
 // stage_vectors.
 {% include "kernels/matvec/vectors.wgsl" %}
@@ -40,11 +41,9 @@ fn main(
     if work.first_row >= params.rows {
         return;
     }
-    // The last row stands in for those past the end. Masking shows the compiler that rows are aligned.
     var rows: Rows;
     {% filter unroll("i", UNROLL) %}
-        let row = min(work.first_row + thread / LANES * UNROLL + i, params.rows - 1u);
-        rows[i] = w_block_at((params.weights_skip & ~(ROW_ALIGNMENT - 1u)) + row * ROW_BYTES, 0u);
+        rows[i] = weights_row(work, thread / LANES * UNROLL + i);
     {% endfilter %}
     w_prepare(thread, THREADS);
 

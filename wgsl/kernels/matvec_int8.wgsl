@@ -8,19 +8,21 @@
 // Given  THREADS in a workgroup, and LANES in a team
 //        ROW_RUNS in a row of the matrix, which a team covers in STEPS
 //        DEPTH, the rows that a team takes, and UNROLL, those of one round
-//        VECTORS that a workgroup takes, and ACCUMULATE
+//        VECTORS that a workgroup takes, ACCUMULATE and HAS_BIAS
 //        w, the matrix as an operand (src/shader/operand.rs)
 //        weights_type, the elements of that binding
 //        unroll, which repeats its body (src/shader/templates.rs)
-// From   src/ops/matvec/shader.rs
+// From   src/ops/matvec/integers/staging.rs, and src/ops/product for what all products share
 
 // The matrix as GGUF stores it, in lines of 16 bytes, or in words if its rows are no whole lines.
 @group(0) @binding(0) var<storage> weights: array<{{ weights_type }}>;
 // The codebook of an IQ1, IQ2 or IQ3 format.
 {% if w.HAS_LATTICE %}@group(0) @binding(1) var<storage> w_lattice: array<u32>;{% endif %}
-// The vectors, back to back.
+// The vectors, in quads.
 @group(0) @binding(2) var<storage> x: array<vec4<f32>>;
 @group(0) @binding(3) var<storage, read_write> output: array<f32>;
+// One for each row, which is added to its products.
+{% if HAS_BIAS %}@group(0) @binding(4) var<storage> bias: array<f32>;{% endif %}
 
 // params, and any numbers recorded with a dispatch: immediates, or else bindings from 16 on.
 {% include "lib/params.wgsl" %}

@@ -34,14 +34,6 @@ fn place_in_run(row: w_Block, run: u32, group: u32, quad: u32) -> Place {
     return Place(block, at);
 }
 
-// The number within its row of a run's quad, if those are counted group by group.
-fn quad_in_row(run: u32, quad: u32) -> u32 {
-    if RUN_QUADS == 8u || RUN_GROUPS == 1u {
-        return run * RUN_GROUPS * RUN_QUADS + quad;
-    }
-    return 8u * (run / GROUP_RUNS * RUN_GROUPS + quad / RUN_QUADS) + run % GROUP_RUNS * RUN_QUADS + quad % RUN_QUADS;
-}
-
 // One element of a row in a plain format, for rows that are no whole number of runs.
 fn single_element(row: w_Block, column: u32) -> f32 {
     return w_values(w_block_in(row, column * w_BLOCK_BYTES), Quad()).x;

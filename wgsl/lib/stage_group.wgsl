@@ -14,33 +14,18 @@
 const $GROUP_QUADS = min($SLICE_QUADS, 8u);
 
 {% if operand.QUANTIZED %}
+{% include "lib/halves.wgsl" %}
+
 fn $stage_group(block: $Block, group: u32, position: u32, gain: f32) -> f32 {
     let scales = array($scale(block, quad_at(group, 0u, 0u)), $scale(block, quad_at(group, u32($SCALE_QUADS == 4u), 0u)));
-    let first = vec2<f16>(vec2(scales[0].factor * CODE_UNIT, scales[0].offset) * gain);
-    let second = vec2<f16>(vec2(scales[1].factor * CODE_UNIT, scales[1].offset) * gain);
+    let first = $half_scale(scales[0], gain);
+    let second = $half_scale(scales[1], gain);
     // Drivers unroll a loop this short, and compile it sooner than eight copies.
     for (var n = 0u; n < $GROUP_QUADS; n++) {
-        let factors = select(first, second, n >= $SCALE_QUADS);
-        let levels = code_halves($codes(block, quad_at(group, n / 4u, n % 4u)), $BIAS);
-        if $HAS_OFFSET {
-            stage(position + n, fma(levels, factors.xxxx, factors.yyyy));
-        } else {
-            stage(position + n, levels * factors.x);
-        }
+        let scale = select(first, second, n >= $SCALE_QUADS);
+        stage(position + n, $halves($codes(block, quad_at(group, n / 4u, n % 4u)), scale));
     }
     return max($bound(scales[0]), $bound(scales[1]));
-}
-
-// It covers the product as well as the sum, since an f16 `fma` may round both.
-fn $bound(scale: Scale) -> f32 {
-    if $HAS_OFFSET {
-        return $LARGEST_LEVEL * abs(scale.factor) + abs(scale.offset);
-    }
-    return $LARGEST_LEVEL * abs(scale.factor);
-}
-
-fn $overflows(bound: f32) -> bool {
-    return bound * (CODE_UNIT / $LARGEST_LEVEL) > LARGEST_F16;
 }
 
 // What was staged is read back, so the residuals are right however it was rounded.

@@ -41,8 +41,8 @@ pub struct Knobs {
     pub heads: Option<u32>,
     /// With `kernel` set to the matrix kernel, this is another name for `dim_groups`.
     pub ne: Option<u32>,
-    /// Without it, `ne` serves for values too, as in ggml. With `kernel` set to the matrix kernel,
-    /// this is another name for `fetch_blocks`.
+    /// [`VecConfig::value_ne`](super::VecConfig::value_ne). Without it, that follows from the registers.
+    /// With `kernel` set to the matrix kernel, this is another name for `fetch_blocks`.
     pub value_ne: Option<u32>,
     pub dim_groups: Option<u32>,
     pub fetch_blocks: Option<u32>,

@@ -1,6 +1,7 @@
 //! What a product computes.
 
 use crate::Format;
+use crate::ops::product::Product;
 
 pub(super) const MAX_VECTORS: u32 = 8;
 
@@ -23,5 +24,29 @@ impl MatvecDesc {
     /// Multiplies one vector, and overwrites the output.
     pub fn new(format: Format, rows: u32, columns: u32) -> Self {
         Self { format, rows, columns, vectors: 1, accumulate: false }
+    }
+}
+
+impl From<&MatvecDesc> for Product {
+    fn from(&MatvecDesc { format, rows, columns, vectors, accumulate }: &MatvecDesc) -> Self {
+        let (x_stride, out_stride) = (columns, rows);
+        Self {
+            format,
+            rows,
+            columns,
+            vectors,
+            recorded: false,
+            x_stride,
+            out_stride,
+            bias: false,
+            accumulate,
+        }
+    }
+}
+
+impl From<&Product> for MatvecDesc {
+    /// The part of a product that a configuration depends on.
+    fn from(&Product { format, rows, columns, vectors, accumulate, .. }: &Product) -> Self {
+        Self { format, rows, columns, vectors, accumulate }
     }
 }

@@ -4,6 +4,7 @@
 use super::geometry::{Geometry, MIN_LANES, batches, longest_run, widest_team};
 use super::{MatvecConfig, MatvecDesc};
 use crate::error::ensure_range;
+use crate::ops::product::Product;
 use crate::shader::{Lookup, Shader, Source, WorkgroupMemory, can_defer_scale};
 use crate::{Capabilities, Format, Result, Tier};
 
@@ -31,20 +32,22 @@ pub(super) fn check(desc: &MatvecDesc, config: &MatvecConfig) -> Result<Workgrou
 /// The shader of a configuration that has been checked.
 pub(super) fn shader(
     capabilities: &Capabilities,
-    desc: &MatvecDesc,
+    product: &Product,
     config: &MatvecConfig,
 ) -> Shader {
+    let desc = &MatvecDesc::from(product);
     let geometry = Geometry::new(desc, *config);
     let mut shader = Shader::new("kernels/matvec.wgsl", capabilities, Tier::Portable);
-    let source = Source::rows(geometry.weights_alignment(), geometry.shape.is_dense());
+    let source = Source::rows(product.weights_alignment(), geometry.shape.is_dense());
     geometry.shape.add_to(&mut shader, source, Lookup::Floats);
     // The only indices that come from data are those of codebooks, and they are masked.
     geometry
-        .add_values(&mut shader, desc)
+        .tile()
+        .add_values(&mut shader, product)
+        .constant("UNROLL", config.unroll)
         .unclamped(capabilities)
         .workgroup_memory(memory(desc, config))
-        .value("x_type", if geometry.x_alignment() == 16 { "vec4<f32>" } else { "f32" })
-        .constant("ROW_ALIGNMENT", geometry.weights_alignment())
+        .value("x_type", if config.run >= 4 { "vec4<f32>" } else { "f32" })
         .constant("DEFERS_SCALE", config.batch == 1 && can_defer_scale(capabilities, desc.format));
     shader
 }

@@ -1,33 +1,17 @@
-//! What both kernels have in common: how a configuration cuts the matrix, and `wgsl/lib/product.wgsl`.
+//! What both kernels have in common: how a configuration cuts the matrix.
 
 use std::ops::Deref;
 
 use super::{MatvecConfig, MatvecDesc};
 use crate::error::{ensure, ensure_range, ensure_within};
+use crate::ops::product::Tile;
 use crate::ops::runs::Run;
-use crate::shader::{Shader, wgsl_struct};
-use crate::{Capabilities, Format, Result};
+use crate::{Capabilities, Result};
 
 /// The most vectors that a workgroup multiplies by default.
 const MAX_BATCH: u32 = 4;
 /// The fewest lanes of a team that takes several steps, by default.
 pub(super) const MIN_LANES: u32 = 16;
-
-wgsl_struct! {
-    /// A dispatch sees some rows of the matrix and some of the vectors. A `skip` is the bytes from the
-    /// start of a binding to the first of them.
-    pub(super) struct Params {
-        pub rows: u32,
-        pub vectors: u32,
-        /// Workgroups that take the same rows: as many as it takes to cover the vectors.
-        pub batches: u32,
-        pub weights_skip: u32,
-        pub x_skip: u32,
-        pub output_skip: u32,
-        /// Elements from one output vector to the next.
-        pub output_stride: u32,
-    }
-}
 
 #[derive(Clone, Copy, Debug)]
 pub(super) struct Geometry {
@@ -49,7 +33,7 @@ impl Geometry {
     pub fn new(desc: &MatvecDesc, config: MatvecConfig) -> Self {
         let format = desc.format;
         let row_bytes = desc.columns / format.block_len() * format.block_bytes();
-        Self { config, shape: shape(format, config.run), row_bytes }
+        Self { config, shape: Run::new(format, config.run), row_bytes }
     }
 
     pub fn teams(&self) -> u32 {
@@ -66,32 +50,9 @@ impl Geometry {
         self.run.div_ceil(4)
     }
 
-    /// What the kernel takes the address of every row of weights to be a multiple of.
-    pub fn weights_alignment(&self) -> u32 {
-        1 << self.row_bytes.trailing_zeros().min(4)
-    }
-
-    /// The bytes that the kernel loads from a vector at once.
-    pub fn x_alignment(&self) -> u32 {
-        4 * self.run.min(4)
-    }
-
-    /// Gives `shader` the values that both kernels take.
-    pub fn add_values<'a>(&self, shader: &'a mut Shader, desc: &MatvecDesc) -> &'a mut Shader {
-        shader
-            .params::<Params>(&[])
-            .constant("THREADS", self.threads)
-            .constant("LANES", self.lanes)
-            .constant("UNROLL", self.unroll)
-            .constant("ROWS", self.rows())
-            .constant("VECTORS", self.batch)
-            .constant("BATCHED", self.batch < desc.vectors)
-            .constant("ACCUMULATE", desc.accumulate)
-            .constant("COLUMNS", desc.columns)
-            .constant("ROW_RUNS", desc.columns / self.run)
-            .constant("ROW_BYTES", self.row_bytes)
-            .constant("QUADS", self.quads())
-            .constant("SINGLES", self.shape.quads == 0)
+    pub fn tile(&self) -> Tile {
+        let MatvecConfig { threads, batch, lanes, .. } = self.config;
+        Tile { threads, rows: self.rows(), vectors: batch, lanes, run: self.shape }
     }
 }
 
@@ -111,21 +72,6 @@ pub(super) fn check(
     ensure_range("lanes", lanes, 1..=threads.into())?;
     ensure(lanes.is_power_of_two(), "lanes", lanes, "must be a power of two")?;
     ensure_range("unroll", unroll, 1..=8)
-}
-
-/// The run of `len` elements that uses the most of each word it loads.
-fn shape(format: Format, len: u32) -> Run {
-    if !format.is_quantized() {
-        return Run { format, groups: 1, quads: len / 4 };
-    }
-    // How many groups have their codes in the same bytes.
-    let interleaved = match format {
-        Format::Q2_K | Format::Q3_K | Format::Q6_K | Format::TQ2_0 => 4,
-        Format::Q4_K | Format::Q5_K => 2,
-        _ => 1,
-    };
-    let groups = (len / 32).max(interleaved.min(len / 8));
-    Run { format, groups, quads: len / 4 / groups }
 }
 
 /// How many workgroups share out the vectors by default, and how many vectors each takes.

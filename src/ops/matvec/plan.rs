@@ -2,13 +2,13 @@
 
 use super::config::MatvecConfig;
 use super::desc::{MAX_VECTORS, MatvecDesc};
-use super::geometry::{Geometry, Params};
 use super::knobs::MatvecKnobs;
 use super::planner::{self, MatvecOptions};
 use crate::gpu::{Kernel, Window, begin_pass};
 use crate::ops::choice::Choice;
 use crate::ops::launches::Launches;
-use crate::ops::rows::{Rows, cut, row_bytes};
+use crate::ops::product::{Operands, Product};
+use crate::ops::rows::row_bytes;
 use crate::ops::runs::upload_lattice;
 use crate::{Capabilities, Context, Region, Result};
 
@@ -33,7 +33,6 @@ pub struct Matvec {
     pub(super) desc: MatvecDesc,
     choice: Choice<MatvecConfig>,
     pub(super) row_bytes: u64,
-    geometry: Geometry,
     kernel: Kernel,
     lattice: Option<Window>,
 }
@@ -55,10 +54,9 @@ impl Matvec {
     pub fn plan_with(context: &Context, desc: MatvecDesc, options: &MatvecOptions) -> Result<Self> {
         let choice = planner::choose(context.capabilities(), &desc, &options.knobs)?;
         let row_bytes = row_bytes(desc.format, desc.columns)?;
-        let geometry = Geometry::new(&desc, choice.config);
         let kernel = context.compile(&choice.config.shader(context.capabilities(), &desc))?;
         let lattice = upload_lattice(context, desc.format)?;
-        Ok(Self { context: context.clone(), desc, choice, row_bytes, geometry, kernel, lattice })
+        Ok(Self { context: context.clone(), desc, choice, row_bytes, kernel, lattice })
     }
 
     /// The configuration that runs, and where it came from.
@@ -93,57 +91,16 @@ impl Matvec {
 
     /// Checks `buffers` and binds them.
     pub fn bind(&self, buffers: MatvecBuffers) -> Result<BoundMatvec> {
-        let Self { desc, geometry, .. } = self;
-        let capabilities = self.context.capabilities();
-        let rows =
-            |what, region, len, alignment| Rows::packed(capabilities, what, region, len, alignment);
-        let weights =
-            rows("the weights", &buffers.weights, self.row_bytes, geometry.weights_alignment());
-        let x = rows("x", &buffers.x, 4 * u64::from(desc.columns), geometry.x_alignment());
-        let output = rows("the output", &buffers.output, 4, 4);
-        weights.check(desc.rows)?;
-        x.check(desc.vectors)?;
-        output.region.check(output.what, self.output_bytes(), 4)?;
-        output.check_apart([weights, x])?;
-
-        // Vectors that one binding cannot hold, on either side, are multiplied one by one.
-        let together = x.fit(0) >= desc.vectors.into() && 4 * output.fit(0) >= self.output_bytes();
-        let vectors = if together { desc.vectors } else { 1 };
-        let batches = vectors.div_ceil(geometry.batch);
-        let most = capabilities.max_workgroups() / u64::from(batches) * u64::from(geometry.rows());
+        let (MatvecBuffers { weights, x, output }, bias) = (&buffers, &Region::default());
+        let operands = Operands { weights, x, bias, out: output, lattice: &self.lattice };
+        let (capabilities, tile) =
+            (self.context.capabilities(), self.choice.config.tile(&self.desc));
         let mut launches = Launches::default();
-        for first in (0..desc.vectors).step_by(vectors as usize) {
-            let x = x.window(&(first..first + vectors))?;
-            let rest = output.region.slice(4 * u64::from(first) * u64::from(desc.rows)..u64::MAX);
-            let output = Rows { region: &rest, ..output };
-            for rows in cut([weights, output], desc.rows, most)? {
-                let weights = weights.window(&rows)?;
-                let output = output.window(&(rows.start..(vectors - 1) * desc.rows + rows.end))?;
-                let params = Params {
-                    rows: rows.len() as u32,
-                    vectors,
-                    batches,
-                    weights_skip: weights.skip,
-                    x_skip: x.skip,
-                    output_skip: output.skip,
-                    output_stride: desc.rows,
-                };
-                let dispatch = self
-                    .context
-                    .bind(&self.kernel)
-                    .params(&params)
-                    .storage(
-                        if geometry.integer_dots == 1 { "weights" } else { "w_data" },
-                        &weights,
-                    )
-                    .storage("w_lattice", &self.lattice)
-                    .storage("x", &x)
-                    .storage("output", &output)
-                    .finish()?;
-                let row_groups = u64::from(params.rows.div_ceil(geometry.rows()));
-                let workgroups = row_groups * u64::from(batches);
-                launches.push(&self.context, dispatch, workgroups)?;
-            }
+        for piece in
+            Product::from(&self.desc).pieces(capabilities, &operands, &[tile], MAX_VECTORS)?
+        {
+            let workgroups = tile.workgroups(piece.rows, piece.params.vectors);
+            launches.push(&self.context, piece.bind(&self.context, &self.kernel)?, workgroups)?;
         }
         Ok(BoundMatvec(launches))
     }

@@ -2,6 +2,7 @@
 
 use super::{MatvecConfig, MatvecDesc, floats, geometry, integers};
 use crate::error::{ensure_range, ensure_within};
+use crate::ops::product::{Product, Tile};
 use crate::shader::Shader;
 use crate::{Capabilities, Result};
 
@@ -32,11 +33,19 @@ impl MatvecConfig {
     }
 
     /// Its shader, once it has been checked.
-    pub(crate) fn shader(&self, capabilities: &Capabilities, desc: &MatvecDesc) -> Shader {
+    pub(crate) fn shader(
+        &self,
+        capabilities: &Capabilities,
+        product: impl Into<Product>,
+    ) -> Shader {
         match self.integer_dots {
-            0 => floats::shader(capabilities, desc, self),
-            _ => integers::shader(capabilities, desc, self),
+            0 => floats::shader(capabilities, &product.into(), self),
+            _ => integers::shader(capabilities, &product.into(), self),
         }
+    }
+
+    pub(in crate::ops) fn tile(&self, desc: &MatvecDesc) -> Tile {
+        geometry::Geometry::new(desc, *self).tile()
     }
 }
 

@@ -1,9 +1,13 @@
 // Reading K or V as f32, four keys at a time.
 //
-// Scaling each element takes an instruction. Where an element serves few rows, it is quicker to leave
-// it raw, and apply the scale to the rows' sums or weights: that is DEFERS_SCALE.
+// The operand's `reading` names the function that gives a quad:
+//   scaled  Its elements, at an instruction each.
+//   lean    The same at two instructions each, but with one register for a key's scale in place of two.
+//   raw     Its raw floats. Where an element serves few rows, it is quicker to apply the scale to the
+//           rows' weights. K is never read so: the bias of a zero would meet a query's largest channel,
+//           and swamp the others before it was taken off.
 //
-// Given  $BLOCK_BYTES, $BLOCK_LEN, $DEFERS_SCALE
+// Given  $BLOCK_BYTES, $BLOCK_LEN
 
 {% include "lib/slices.wgsl" %}
 {% include "lib/raw.wgsl" %}
@@ -49,12 +53,17 @@ fn $four_scales(blocks: $Blocks) -> mat2x4<f32> {
     return scales;
 }
 
-// Quad number `n` of a slice, with a column for each key: raw if DEFERS_SCALE.
+// For formats without an offset.
+fn $lean(block: $Block, at: Quad) -> vec4<f32> {
+    return fma($raw(block, at), vec4($RAW_UNIT), vec4(-$RAW_BIAS)) * $scale(block, at).factor;
+}
+
+// Quad number `n` of a slice, with a column for each key.
 fn $four_quads(blocks: $Blocks, slice: u32, n: u32) -> mat4x4<f32> {
     let at = $slice_quad(slice, n);
     var quads: mat4x4<f32>;
     {% filter unroll("i", 4) %}
-        quads[i] = {{ "$raw" if operand.DEFERS_SCALE else "$scaled" }}(blocks[i], at);
+        quads[i] = {{ "$" ~ operand.reading }}(blocks[i], at);
     {% endfilter %}
     return quads;
 }

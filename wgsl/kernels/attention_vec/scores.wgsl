@@ -3,8 +3,7 @@
 // A lane takes K_ROUNDS slices of a key. Its team leaves SCORE_SHARES shares of each score in
 // `memory.floats`, SHARE_PITCH apart, and `score` adds them up.
 //
-// Given  K_LANES, K_ROUNDS, ROWS, SCORE_SHARES, SHARE_PITCH, THREADS, TILE, k_DEFERS_SCALE,
-//        k_LEN
+// Given  K_LANES, K_ROUNDS, ROWS, SCORE_SHARES, SHARE_PITCH, THREADS, TILE, k_LEN
 // Needs  memory
 
 {% with operand = k %}{% include "kernels/attention_vec/reader.wgsl" %}{% endwith %}
@@ -25,57 +24,17 @@ fn score(row: u32, key: u32) -> vec4<f32> {
     return sum;
 }
 
-// Where quad `n` of a slice of a row's query lies in `memory.queries`.
-fn query_index(row: u32, slice: u32, n: u32) -> u32 {
-    return row * QUERY_QUADS + n * k_SLICES + slice;
-}
-
-{% if k.DEFERS_SCALE %}
-// The sum of each slice of each query, which a key's offset multiplies.
-var<workgroup> query_sums: array<f32, {{ len.query_sums }}>;
-{% endif %}
-
 fn load_queries(work: Work, thread: u32) {
-    for (var i = thread; i < ROWS * k_SLICES; i += THREADS) {
-        var sum = vec4(0.0);
-        {% filter unroll("n", k.SLICE_QUADS) %}
-            let quad = params.scale * load_query(work, i / k_SLICES, k_slice_column(i % k_SLICES, n));
-            memory.queries[query_index(i / k_SLICES, i % k_SLICES, n)] = quad;
-            sum += quad;
-        {% endfilter %}
-        {% if k.DEFERS_SCALE %}query_sums[i] = dot(sum, vec4(1.0));{% endif %}
+    for (var i = thread; i < ROWS * QUERY_QUADS; i += THREADS) {
+        let column = k_slice_column(i % k_SLICES, i % QUERY_QUADS / k_SLICES);
+        memory.queries[i] = params.scale * load_query(work, i / QUERY_QUADS, column);
     }
-}
-
-// For each row, the scores of four keys.
-alias Scores = array<vec4<f32>, ROWS>;
-
-fn add_slice(rows: vec4<u32>, slice: u32, sums: ptr<function, Scores>) {
-    let blocks = k_four_blocks(rows, slice);
-    var products: Scores;
-    if !k_DEFERS_SCALE {
-        products = *sums;
-    }
-    {% filter unroll("n", k.SLICE_QUADS) %}
-        let by_element = transpose(k_four_quads(blocks, slice, n));
-        {% filter unroll("row", ROWS) %}
-            products[row] = add_product(products[row], by_element, memory.queries[query_index(row, slice, n)]);
-        {% endfilter %}
-    {% endfilter %}
-    {% if k.DEFERS_SCALE %}
-    let scales = k_four_scales(blocks);
-    {% filter unroll("row", ROWS) %}
-        let offsets = fma(scales[1], vec4(query_sums[row * k_SLICES + slice]), (*sums)[row]);
-        products[row] = fma(scales[0], products[row], offsets);
-    {% endfilter %}
-    {% endif %}
-    *sums = products;
 }
 
 fn score_keys(work: Work, tile: Tile, key: u32, rank: u32) {
     let rows = k_four_rows(work, tile, key);
-    var sums: Scores;
-    // A compiler keeps even a loop of one round, and with it a second set of scores.
+    var sums: array<vec4<f32>, ROWS>;
+    // A compiler keeps even a loop of one round, and then takes more registers.
     {% if K_ROUNDS == 1 %}
     const round = 0u;
     {% else %}
@@ -84,7 +43,13 @@ fn score_keys(work: Work, tile: Tile, key: u32, rank: u32) {
     {
         let slice = rank + round * K_LANES;
         if k_SLICES % K_LANES == 0u || slice < k_SLICES {
-            add_slice(rows, slice, &sums);
+            let blocks = k_four_blocks(rows, slice);
+            {% filter unroll("n", k.SLICE_QUADS) %}
+                let by_element = transpose(k_four_quads(blocks, slice, n));
+                {% filter unroll("row", ROWS) %}
+                    sums[row] = add_product(sums[row], by_element, memory.queries[row * QUERY_QUADS + n * k_SLICES + slice]);
+                {% endfilter %}
+            {% endfilter %}
         }
     }
     {% filter unroll("row", ROWS) %}

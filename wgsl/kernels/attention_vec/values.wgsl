@@ -3,8 +3,7 @@
 // A lane takes V_ROUNDS slices of each value, and so sums OWN_QUADS quads of each row. At the end the
 // teams' sums meet in `memory.floats`, AT_ONCE quads of each thread at a time.
 //
-// Given  AT_ONCE, OWN_QUADS, ROWS, THREADS, V_LANES, V_ROUNDS, WIDE_VALUES, v_DEFERS_SCALE,
-//        v_SLICE_QUADS
+// Given  AT_ONCE, DEFERS_SCALE, OWN_QUADS, ROWS, THREADS, V_LANES, V_ROUNDS, WIDE_VALUES, v_SLICE_QUADS
 // Needs  V_TEAMS, memory
 
 {% with operand = v %}{% include "kernels/attention_vec/reader.wgsl" %}{% endwith %}
@@ -43,7 +42,7 @@ fn add_values(work: Work, tile: Tile, key: u32, rank: u32, sums: ptr<function, S
         var offsets: array<f32, ROWS>;
         {% filter unroll("row", ROWS) %}
             weights[row] = memory.weights[row * KEY_QUADS + key / 4u];
-            {% if v.DEFERS_SCALE %}
+            {% if DEFERS_SCALE %}
             let scales = v_four_scales(blocks);
             offsets[row] = dot(weights[row], scales[1]);
             weights[row] *= scales[0];
@@ -53,7 +52,7 @@ fn add_values(work: Work, tile: Tile, key: u32, rank: u32, sums: ptr<function, S
             let by_key = v_four_quads(blocks, slice, n);
             {% filter unroll("row", ROWS) %}
                 let i = row * OWN_QUADS + round * v_SLICE_QUADS + n;
-                (*sums)[i] = add_product(select((*sums)[i], (*sums)[i] + offsets[row], v_DEFERS_SCALE), by_key, weights[row]);
+                (*sums)[i] = add_product(select((*sums)[i], (*sums)[i] + offsets[row], DEFERS_SCALE), by_key, weights[row]);
             {% endfilter %}
         {% endfilter %}
     {% endfilter %}

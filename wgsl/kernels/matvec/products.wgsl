@@ -7,11 +7,6 @@
 
 alias Rows = array<w_Block, UNROLL>;
 
-fn add_dot(sum: f32, a: vec4<f32>, b: vec4<f32>) -> f32 {
-    let first = fma(a.x, b.x, sum);
-    return select(fma(a.w, b.w, fma(a.z, b.z, fma(a.y, b.y, first))), first, SINGLES);
-}
-
 {% if DEFERS_SCALE %}
 // With one vector, the raw floats are multiplied, and the bias, scale and offset are applied once a segment.
 fn multiply(rows: Rows, run: u32, lane: u32, sums: ptr<function, Sums>) {

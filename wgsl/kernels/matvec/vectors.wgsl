@@ -2,7 +2,7 @@
 //
 // Given  DEFERS_SCALE, LANES, QUADS, THREADS, VECTORS
 
-{% include "lib/product.wgsl" %}
+{% include "lib/read_x.wgsl" %}
 {% with operand = w %}{% include "lib/raw.wgsl" %}{% endwith %}
 
 // What the vectors are multiplied by. Raw floats may be tiny, and this makes up for half of that, so

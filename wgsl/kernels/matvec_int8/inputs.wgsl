@@ -4,6 +4,7 @@
 // Given  LANES, QUADS, RUN_WORDS, SHARERS, VECTORS
 
 {% include "lib/finite.wgsl" %}
+{% include "lib/read_x.wgsl" %}
 {% include "kernels/matvec_int8/limbs.wgsl" %}
 {% include "kernels/matvec_int8/staging.wgsl" %}
 

@@ -93,6 +93,11 @@ fn scan_batch(work: Work, walk: Walk, batch: u32, thread: u32) -> Scan {
     return Scan(sets.x, sets.y, sets.z);
 }
 
+// What `scan_batch` last returned, read afresh. Unlike that, it does not count as uniform.
+fn last_scan() -> Scan {
+    return Scan(found.x, found.y, found.z);
+}
+
 fn scan_octet(work: Work, walk: Walk, index: u32, key: u32) {
     var live = range_bits(walk.some, key);
     var plain = range_bits(walk.every, key) == 0xffu;
@@ -148,5 +153,5 @@ fn key_slot(tile: Tile, key: u32) -> u32 {
 fn four_slots(tile: Tile, key: u32) -> vec4<u32> {
     let octet = octets[tile.index * OCTETS + key / 8u];
     let live = (vec4(octet >> (key % 8u)) & vec4(1u, 2u, 4u, 8u)) != vec4(0u);
-    return select(vec4(found.z), (octet >> 8u) * 8u + key % 8u + vec4(0u, 1u, 2u, 3u), live);
+    return select(vec4(last_scan().filler), (octet >> 8u) * 8u + key % 8u + vec4(0u, 1u, 2u, 3u), live);
 }

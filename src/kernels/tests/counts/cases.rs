@@ -74,7 +74,8 @@ fn attention(devices: &[Capabilities], pairs: &[(u32, u32)], groups: &[u32]) -> 
     let mut cases = BTreeMap::new();
     let shapes = pairs.iter().flat_map(|pair| groups.iter().map(move |group| (*pair, *group)));
     for ((dk, dv), group) in shapes {
-        for (&format, queries) in Format::CACHE.iter().flat_map(|f| (1..=5).map(move |q| (f, q))) {
+        let formats = Format::CACHE.iter().filter(|format| dk.is_multiple_of(format.block_len()));
+        for (&format, queries) in formats.flat_map(|f| (1..=5).map(move |q| (f, q))) {
             let desc = attention_desc(format, (dk, dv), group, queries);
             for (device, keys) in
                 devices.iter().flat_map(|d| KV_BUCKET_STARTS.map(|keys| (d, keys)))
@@ -100,12 +101,13 @@ fn attention(devices: &[Capabilities], pairs: &[(u32, u32)], groups: &[u32]) -> 
 }
 
 /// Every pick of the table, for every chip, with no heads shared and with as many as can be. The
-/// commonest head size also has the groups between those.
+/// commonest head size also has the groups between those, and two uneven ones have a group of 3.
 pub(super) fn table_picks() -> Vec<Case> {
     let macs = Vec::from_iter(AppleSku::ALL[1..].iter().map(|sku| Capabilities::mac(*sku)));
     let others = Vec::from_iter(HEAD_PAIRS.into_iter().filter(|pair| *pair != (128, 128)));
     let mut cases = attention(&macs, &others, &[1, 16]);
     cases.extend(attention(&macs, &[(128, 128)], &[1, 2, 3, 4]));
+    cases.extend(attention(&macs, &[(80, 80), (160, 160)], &[3]));
     cases
 }
 

@@ -2,7 +2,7 @@
 //!
 //! The figures are fitted to compilers' counts, for NVIDIA's GPUs and for Apple's M1.
 
-use crate::Hardware;
+use crate::{AttentionDesc, Format, Hardware};
 
 /// The most threads that are worth holding on a core.
 const RESIDENT: u32 = 512;
@@ -21,9 +21,22 @@ impl Budget {
         Self { sums, rows: sums / 8 }
     }
 
-    /// Whether a thread has no registers beyond the budget, so that exceeding it would spill.
-    pub fn is_tight(self) -> bool {
-        self.sums < 64
+    /// Whether a thread has registers beyond the budget.
+    pub fn has_spare(self) -> bool {
+        self.sums >= 64
+    }
+
+    /// The longest slice of K that leaves room for the scores of `rows` rows, where `lanes` share a key.
+    pub fn most_key_quads(self, desc: &AttentionDesc, rows: u32, lanes: u32) -> u32 {
+        match desc.k_format {
+            _ if self.has_spare() => 8,
+            _ if rows > self.rows => 1,
+            // Several slices are loaded at once, and each is widened in registers.
+            Format::BF16 if rows == self.rows && desc.dk > 8 * lanes => 1,
+            // Each key has its fifth bits in a register, and in such rows its place within a word too.
+            Format::Q5_0 if rows == self.rows && !desc.dk.is_multiple_of(64) => 1,
+            _ => 8,
+        }
     }
 
     /// The narrowest team whose lanes can sum `elements` between them.

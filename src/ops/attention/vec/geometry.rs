@@ -14,8 +14,8 @@ const WORK_BYTES: u32 = 48;
 pub(super) struct Geometry {
     k: Slices,
     v: Slices,
-    /// Whether the scales of K, and of V, are applied to sums instead of elements.
-    defers: [bool; 2],
+    /// Whether V's scales are applied to weights instead of elements.
+    defers_values: bool,
     k_lanes: u32,
     v_lanes: u32,
     /// The shares of each score that a team leaves, and the floats from one to the next.
@@ -34,10 +34,7 @@ impl Geometry {
         let budget = Budget::new(&capabilities.hardware);
         let widest = budget.fewest_lanes(rows * desc.dv).clamp(32, tiling.threads);
         let v_lanes = if value_ne == 1 { widest } else { 32 / value_ne };
-        // The scores of further rows take the registers that a long slice of K would. So does widening BF16.
-        let most_rows =
-            budget.rows - u32::from(desc.k_format == Format::BF16 && desc.dk > 8 * k_lanes);
-        let most_quads = if budget.is_tight() && rows > most_rows { 1 } else { 8 };
+        let most_quads = budget.most_key_quads(desc, rows, k_lanes);
         let (k, v) = (
             slices(desc.k_format, desc.dk, k_lanes, most_quads),
             slices(desc.value_format(), desc.dv, v_lanes, 8),
@@ -45,18 +42,13 @@ impl Geometry {
         let shuffled = if k_lanes >= 4 { k_lanes.min(capabilities.subgroup_width) } else { 1 };
         // Reading a second share costs less than a shuffle between quads of lanes.
         let shuffled = if k_lanes == 8 { shuffled.min(4) } else { shuffled };
-        // What deferring saves on a slice of four keys, against what it costs each row.
-        let pays = |slices: Slices, cost: u32| {
-            can_defer_scale(capabilities, slices.format) && rows * cost < 16 * slices.quads
-        };
-        // Over several rounds, deferring takes a second set of scores.
-        let one_round = desc.dk <= 4 * k.quads * k_lanes;
-        let defers = [pays(k, 10) && (one_round || rows <= 4), pays(v, 8 + 4 * v.quads)];
+        // Deferring saves an instruction on each element of four keys, and costs a few for each row.
+        let defers_values =
+            can_defer_scale(capabilities, v.format) && rows * (8 + 4 * v.quads) < 16 * v.quads;
         let (score_shares, share_pitch) = (k_lanes / shuffled, rows * tiling.tile + 8);
         let memory = |floats| {
             shader::memory(&tiling)
                 .array("queries", 16, rows * desc.dk / 4)
-                .array("query_sums", 4, if defers[0] { rows * desc.dk / (4 * k.quads) } else { 0 })
                 .variable("parked", WORK_BYTES)
                 .array("weights", 16, rows * tiling.tile / 4)
                 .array("floats", 4, floats)
@@ -73,7 +65,7 @@ impl Geometry {
         Self {
             k,
             v,
-            defers,
+            defers_values,
             k_lanes,
             v_lanes,
             score_shares,
@@ -105,25 +97,41 @@ impl VecConfig {
         desc: &AttentionDesc,
         layout: &Layout,
     ) -> Shader {
-        let Geometry { k, v, defers, k_lanes, v_lanes, score_shares, share_pitch, floats, memory } =
-            Geometry::new(capabilities, desc, self);
-        let operand = |prefix, slices: Slices, rows: u32, defers: bool| {
+        let Geometry {
+            k,
+            v,
+            defers_values,
+            k_lanes,
+            v_lanes,
+            score_shares,
+            share_pitch,
+            floats,
+            memory,
+        } = Geometry::new(capabilities, desc, self);
+        let operand = |prefix, slices: Slices, rows: u32, reading: &str| {
             // Where in a block a lane reads is not constant, which rules out wide loads.
             let widest = if slices.format.is_quantized() { 4 } else { 16 };
             let alignment = 1 << (rows | slices.bytes() | widest).trailing_zeros();
             let mut operand =
                 slices.operand(prefix, Source::rows(rows, true), alignment, Lookup::Floats);
-            operand.constant("DEFERS_SCALE", defers);
+            operand.value("reading", reading);
             operand
         };
+        // Each key's fifth bits take a register of their own.
+        let lean = k.format == Format::Q5_0
+            && self.tiling.rows() > 1
+            && !Budget::new(&capabilities.hardware).has_spare();
+        let k_reading = if lean { "lean" } else { "scaled" };
+        let v_reading = if defers_values { "raw" } else { "scaled" };
         let v_rounds = desc.dv.div_ceil(4 * v.quads * v_lanes);
         let tier = capabilities.tier.min(Tier::Subgroups);
         let mut kernel = Shader::new("kernels/attention_vec.wgsl", capabilities, tier);
         shader::add_values(&mut kernel, desc, layout, &self.tiling)
             .unclamped(capabilities)
             .workgroup_memory(memory)
-            .operand("k", operand("k_", k, layout.k.alignment(), defers[0]))
-            .operand("v", operand("v_", v, layout.v.alignment(), defers[1]))
+            .operand("k", operand("k_", k, layout.k.alignment(), k_reading))
+            .operand("v", operand("v_", v, layout.v.alignment(), v_reading))
+            .constant("DEFERS_SCALE", defers_values)
             .constant("CHECKS_SCORES", true)
             .constant("WIDE_VALUES", has_wide_values(desc))
             .constant("K_LANES", k_lanes)

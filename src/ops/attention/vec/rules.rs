@@ -34,8 +34,12 @@ pub(in crate::ops::attention) fn candidates(
     for threads in halving(knobs.threads, 128, 32) {
         for (q, heads) in by_q.clone().chain(by_heads.clone()) {
             let fewest_lanes = budget.fewest_lanes(q * heads * desc.dv);
-            let value_lanes =
+            let mut value_lanes =
                 fewest_lanes.max(widest_team(desc.value_format(), desc.dv)).clamp(4, 32);
+            // A lane's share of a row is whole quads.
+            while value_lanes < 32 && q * heads * sums_a_row(32 / value_lanes) > budget.sums {
+                value_lanes *= 2;
+            }
             let value_ne = knobs.value_ne.unwrap_or(32 / value_lanes);
             let sums = (q * heads * sums_a_row(value_ne)).min(budget.sums);
             let by_registers = budget::resident(&capabilities.hardware, sums) / threads;

@@ -5,6 +5,7 @@ use std::ops::Deref;
 use crate::error::{ensure, ensure_range};
 use crate::ops::matvec::geometry::Geometry;
 use crate::ops::matvec::{MatvecConfig, MatvecDesc};
+use crate::ops::product::Product;
 use crate::shader::{Lookup, Shader, Source, WorkgroupMemory};
 use crate::{Capabilities, Result, Tier};
 
@@ -96,9 +97,10 @@ pub(in crate::ops::matvec) fn check(
 /// The shader of a configuration that has been checked.
 pub(in crate::ops::matvec) fn shader(
     capabilities: &Capabilities,
-    desc: &MatvecDesc,
+    product: &Product,
     config: &MatvecConfig,
 ) -> Shader {
+    let desc = &MatvecDesc::from(product);
     let staging = Staging::new(capabilities, desc, config);
     let tier = if staging.lookup == Lookup::Shuffled { Tier::Subgroups } else { Tier::Portable };
     let mut shader = Shader::new("kernels/matvec_int8.wgsl", capabilities, tier);
@@ -106,10 +108,12 @@ pub(in crate::ops::matvec) fn shader(
     staging.shape.add_to(&mut shader, source, staging.lookup);
     // The only indices that come from data are those of codebooks, and they are masked.
     staging
-        .add_values(&mut shader, desc)
+        .tile()
+        .add_values(&mut shader, product)
+        .constant("UNROLL", config.unroll)
         .unclamped(capabilities)
         .workgroup_memory(staging.memory())
-        .value("weights_type", if staging.weights_alignment() == 16 { "vec4<u32>" } else { "u32" })
+        .value("weights_type", if product.weights_alignment() == 16 { "vec4<u32>" } else { "u32" })
         .constant("DEPTH", config.unroll * config.rounds)
         .constant("STEPS", (desc.columns / config.run).div_ceil(config.lanes))
         .constant("FOLD", staging.fold())

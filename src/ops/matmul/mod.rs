@@ -1,0 +1,10 @@
+//! A quantized matrix times any number of tokens, without expanding the matrix.
+
+pub(crate) mod floats;
+mod helpers;
+pub(crate) mod matrix;
+mod pack;
+mod plan;
+pub(crate) mod stages;
+
+pub use plan::{BoundMatmul, Matmul, MatmulBuffers};
