@@ -54,7 +54,7 @@ pub(crate) fn stages(capabilities: &Capabilities, product: &Product) -> Vec<Stag
     let on_matrices = matrices.then(|| matrix::rules::stages(capabilities, product)).flatten();
     let (fewest_tiled, tiled) = match on_matrices {
         Some(configs) => (
-            matrix::rules::FEWEST_TOKENS,
+            matrix::rules::fewest_tokens(capabilities, product),
             Vec::from_iter(
                 configs.into_iter().map(|(most, config)| (most, Config::Matrix(config))),
             ),

@@ -125,7 +125,7 @@ impl LaneWork {
             Format::Q3_K => (64, 2, 32),
             Format::Q5_K if tight => (32, 2, 32),
             Format::Q6_K if tight => (32, 3, 32),
-            Format::Q6_K => (32, 2, 64),
+            Format::Q6_K => (32, 2, 32),
             // Its words straddle, and a fifth row spreads the vector's share of the instructions.
             Format::Q8_0 if tight => (32, 5, 32),
             Format::Q8_0 | Format::Q8_1 | Format::Q8_K => (32, 4, 64),

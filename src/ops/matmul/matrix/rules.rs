@@ -4,15 +4,32 @@ use super::MatrixConfig;
 use crate::Capabilities;
 use crate::ops::product::Product;
 
-/// With fewer tokens than this, matvec is the quicker.
-pub(in crate::ops::matmul) const FEWEST_TOKENS: u32 = 5;
+/// A tile, as its subgroups and their sums, and the lanes that read a step of a row.
+type Shape = ([u32; 3], [u32; 2], u32);
 
-/// The groups and the sums of each tile, from the smallest. With matrices of 16, their rows by tokens
-/// are 32 x 16, 64 x 32, 64 x 64 and 128 x 128.
-const TILES: [([u32; 3], [u32; 2]); 4] =
-    [([1, 1, 4], [2, 1]), ([4, 1, 2], [1, 2]), ([2, 2, 2], [2, 2]), ([4, 2, 1], [2, 4])];
+/// The tiles, from the smallest. With matrices of 16, their rows by tokens are 32 x 16, 64 x 32, 64 x 64
+/// and 128 x 128.
+const TILES: [Shape; 4] = [
+    ([1, 1, 4], [2, 1], 8),
+    ([4, 1, 2], [1, 2], 8),
+    ([2, 2, 2], [2, 2], 8),
+    ([2, 2, 2], [4, 4], 8),
+];
+/// The smallest for a matrix with few rows: 16 x 32, with steps twice as long.
+const FOR_FEW_ROWS: Shape = ([1, 1, 8], [1, 2], 16);
 /// A software driver takes seconds to compile each matrix of sums.
-const SOFTWARE_TILES: [([u32; 3], [u32; 2]); 2] = [([1, 1, 2], [1, 1]), ([2, 2, 1], [1, 2])];
+const SOFTWARE_TILES: [Shape; 2] = [([1, 1, 2], [1, 1], 4), ([2, 2, 1], [1, 2], 4)];
+
+/// Whether the smallest tile would leave a core under two workgroups, which then waits for memory at every step.
+fn has_few_rows(capabilities: &Capabilities, product: &Product) -> bool {
+    product.rows < 4 * capabilities.matrix_size * capabilities.hardware.cores
+        && !capabilities.software
+}
+
+/// With fewer tokens than this, matvec is the quicker.
+pub(in crate::ops::matmul) fn fewest_tokens(capabilities: &Capabilities, product: &Product) -> u32 {
+    if has_few_rows(capabilities, product) { 9 } else { 5 }
+}
 
 /// A configuration for each range of token counts, after the most that it takes. There are none if the
 /// rows are no whole runs, or if the device has too little workgroup memory.
@@ -20,10 +37,12 @@ pub(in crate::ops::matmul) fn stages(
     capabilities: &Capabilities,
     product: &Product,
 ) -> Option<Vec<(u32, MatrixConfig)>> {
-    let tiles = if capabilities.software { &SOFTWARE_TILES[..] } else { &TILES };
-    let configs = Vec::from_iter(
-        tiles.iter().map_while(|&(groups, sums)| config(capabilities, product, groups, sums)),
-    );
+    let mut tiles = if capabilities.software { SOFTWARE_TILES.to_vec() } else { TILES.to_vec() };
+    if has_few_rows(capabilities, product) {
+        tiles[0] = FOR_FEW_ROWS;
+    }
+    let configs =
+        Vec::from_iter(tiles.into_iter().filter_map(|shape| config(capabilities, product, shape)));
     let tile = |config: &MatrixConfig| config.tile(capabilities, product.format);
     // A larger tile decodes each weight for more tokens. It takes over once the smaller one would decode
     // them again, unless it then leaves too many cores idle.
@@ -44,12 +63,13 @@ pub(in crate::ops::matmul) fn stages(
 fn config(
     capabilities: &Capabilities,
     product: &Product,
-    groups: [u32; 3],
-    sums: [u32; 2],
+    (groups, sums, lanes): Shape,
 ) -> Option<MatrixConfig> {
-    // A step is 256 quantized weights of each row, which is a block of most formats. A part is 64.
-    let (run, parts) = if product.format.is_quantized() { (32, 4) } else { (8, 1) };
-    let (lanes, parts) = if capabilities.software { (4, parts.min(2)) } else { (8, parts) };
+    // A lane takes a group of quantized weights. Plain floats are a line to a lane, so twice the lanes
+    // read half as many.
+    let (run, lanes, parts) =
+        if product.format.is_quantized() { (32, lanes, 4) } else { (8, 2 * lanes, 2) };
+    let parts = if capabilities.software { parts / 2 } else { parts };
     let subgroups = groups.iter().product::<u32>();
     let config = |(parts, slots): (u32, u32)| MatrixConfig {
         groups,
