@@ -1,19 +1,19 @@
-//! The forward pass, bound to its buffers once for each size of step.
+//! The forward pass, bound to its buffers once for single tokens and once for prompts.
+
+use std::collections::HashMap;
 
 use anyhow::Result;
 use wgquant::{
-    Dequantize, DequantizeBuffers, DequantizeDesc, KvCache, KvLayer, LayerBuffers, Matvec,
-    MatvecBuffers, MatvecDesc, Region, wgpu,
+    Dequantize, DequantizeBuffers, DequantizeDesc, KvCache, KvLayer, LayerBuffers, MatmulBuffers,
+    MatmulDesc, Matvec, MatvecBuffers, MatvecDesc, Region, wgpu,
 };
 
 use crate::Config;
 use crate::kernels::{Kernels, Op, Shader, THREADS, record};
+use crate::steps::StepSizes;
 use crate::weights::{Layer, Matrix, Weights};
 
-/// The tokens of a prompt that one step takes.
-pub const BATCH: u32 = Matvec::MAX_VECTORS;
-
-/// The activations that all layers share, with room for a whole batch.
+/// The activations that all layers share, with room for the largest step.
 pub struct Buffers {
     pub tokens: Region,
     pub positions: Region,
@@ -32,13 +32,14 @@ impl Buffers {
         config: &Config,
         cache: &KvCache,
         rotations: Region,
+        sizes: StepSizes,
     ) -> Result<Self> {
-        let batch = |len| kernels.words(BATCH * len);
+        let batch = |len| kernels.words(sizes.largest * len);
         let (q, kv) = (config.q_len(), config.kv_len());
         Ok(Self {
             tokens: batch(1)?,
             positions: cache.positions().into(),
-            logits: batch(config.vocabulary)?,
+            logits: kernels.words(sizes.with_logits().largest * config.vocabulary)?,
             attention: LayerBuffers::new(batch(q)?, batch(kv)?, batch(kv)?, batch(q)?),
             rotations,
             state: batch(config.width)?,
@@ -46,11 +47,23 @@ impl Buffers {
             activated: batch(config.feed_forward)?,
         })
     }
+
+    /// Zeroes Q, K and V after the first `tokens` tokens, for a step that is padded.
+    ///
+    /// No layer writes those rows. Attention gives them no weight, but that would not hide a NaN
+    /// left there by an earlier text.
+    pub fn clear_padding(&self, encoder: &mut wgpu::CommandEncoder, config: &Config, tokens: u32) {
+        let LayerBuffers { q, k, v, .. } = &self.attention;
+        for (rows, len) in [(q, config.q_len()), (k, config.kv_len()), (v, config.kv_len())] {
+            for padding in rows.slice(4 * u64::from(tokens * len)..rows.len()).slices() {
+                encoder.clear_buffer(padding.buffer(), padding.offset(), None);
+            }
+        }
+    }
 }
 
-/// A step of a fixed number of tokens.
+/// A step of any number of tokens, up to the most that it was made for.
 pub struct Graph {
-    tokens: u32,
     embed: Op,
     /// What each layer does before its attention, and after.
     layers: Vec<[Vec<Op>; 2]>,
@@ -63,42 +76,45 @@ impl Graph {
         config: &Config,
         weights: &Weights,
         buffers: &Buffers,
-        tokens: u32,
+        sizes: StepSizes,
     ) -> Result<Self> {
-        let mut builder = Builder { kernels, config, buffers, tokens };
+        let tokens = sizes.largest;
+        let mut builder = Builder { kernels, config, buffers, tokens, outputs: HashMap::new() };
         let layer = |layer| Ok([builder.before_attention(layer)?, builder.after_attention(layer)?]);
-        Ok(Self {
-            tokens,
-            layers: weights.layers.iter().map(layer).collect::<Result<_>>()?,
-            embed: builder.embed(&weights.embedding)?,
-            head: [
-                builder.norm(&weights.output_norm)?,
-                builder.product(&weights.output, &buffers.normed, &buffers.logits, false)?,
-            ],
-        })
+        let layers = weights.layers.iter().map(layer).collect::<Result<_>>()?;
+        let embed = builder.embed(&weights.embedding)?;
+        builder.tokens = sizes.with_logits().largest;
+        let head = [
+            builder.norm(&weights.output_norm)?,
+            builder.product(&weights.output, &buffers.normed, &buffers.logits, false)?,
+        ];
+        Ok(Self { embed, layers, head })
     }
 
-    /// Records running the tokens in [`Buffers::tokens`] through every layer, and into the cache.
+    /// Records running the first `tokens` of [`Buffers::tokens`] through every layer, and into the
+    /// cache, which grows by `padded` tokens.
     pub fn record(
         &self,
         pass: &mut wgpu::ComputePass<'_>,
         cache: &mut KvCache,
         stores: &[KvLayer],
+        tokens: u32,
+        padded: u32,
     ) -> Result<()> {
-        let step = cache.step(pass, self.tokens)?;
-        record(std::slice::from_ref(&self.embed), pass);
+        let step = cache.step(pass, padded)?;
+        record(std::slice::from_ref(&self.embed), pass, tokens)?;
         for ([before, after], store) in self.layers.iter().zip(stores) {
-            record(before, pass);
+            record(before, pass, tokens)?;
             step.append(pass, store)?;
             step.attend(pass, store)?;
-            record(after, pass);
+            record(after, pass, tokens)?;
         }
         Ok(())
     }
 
     /// Records turning the states that [`Graph::record`] leaves into [`Buffers::logits`].
-    pub fn record_logits(&self, pass: &mut wgpu::ComputePass<'_>) {
-        record(&self.head, pass);
+    pub fn record_logits(&self, pass: &mut wgpu::ComputePass<'_>, tokens: u32) -> Result<()> {
+        record(&self.head, pass, tokens)
     }
 }
 
@@ -113,7 +129,10 @@ struct Builder<'a, 'b> {
     kernels: &'a mut Kernels<'b>,
     config: &'a Config,
     buffers: &'a Buffers,
+    /// The most tokens in a step.
     tokens: u32,
+    /// The projections' outputs, by their place in a group of matrices and their rows.
+    outputs: HashMap<(usize, u32), Region>,
 }
 
 impl Builder<'_, '_> {
@@ -147,7 +166,7 @@ impl Builder<'_, '_> {
         let inputs = [&q.output, &k.output, &v.output, positions, rotations];
         let operands = [&inputs[..], &[&attention.q, &attention.k, &attention.v]].concat();
         let shader = Shader { text: include_str!("../wgsl/rope.wgsl"), constants };
-        ops.push(self.kernels.bind(shader, &operands, [quads.div_ceil(THREADS), self.tokens])?);
+        ops.push(self.kernels.bind(shader, &operands, quads.div_ceil(THREADS))?);
         Ok(ops)
     }
 
@@ -169,7 +188,7 @@ impl Builder<'_, '_> {
         ];
         let shader = Shader { text: include_str!("../wgsl/swiglu.wgsl"), constants };
         let operands = [&gate.output, &up.output, activated];
-        ops.push(self.kernels.bind(shader, &operands, [quads.div_ceil(THREADS), self.tokens])?);
+        ops.push(self.kernels.bind(shader, &operands, quads.div_ceil(THREADS))?);
         ops.push(self.product(&layer.down, activated, state, true)?);
         Ok(ops)
     }
@@ -179,17 +198,23 @@ impl Builder<'_, '_> {
         let constants = &[("QUADS", width / 4), ("EPSILON_BITS", norm_epsilon.to_bits())];
         let shader = Shader { text: include_str!("../wgsl/rms_norm.wgsl"), constants };
         let operands = [&self.buffers.state, weight, &self.buffers.normed];
-        self.kernels.bind(shader, &operands, [1, self.tokens])
+        self.kernels.bind(shader, &operands, 1)
     }
 
     /// Multiplies the normed state by each of `matrices`, and says where each tensor's product is.
     ///
-    /// Each writes a buffer that nothing earlier in the step touches, so wgpu puts no barrier
-    /// between them and they run side by side.
-    fn project(&self, matrices: &[Matrix], ops: &mut Vec<Op>) -> Result<Vec<Part>> {
+    /// For a single token, each writes a buffer that nothing earlier in the step touches, so wgpu
+    /// puts no barrier between them and they run side by side. A prompt's are too large for that,
+    /// so its layers share them.
+    fn project(&mut self, matrices: &[Matrix], ops: &mut Vec<Op>) -> Result<Vec<Part>> {
         let mut parts = Vec::new();
-        for matrix in matrices {
-            let output = self.kernels.words(self.tokens * matrix.rows())?;
+        for (place, matrix) in matrices.iter().enumerate() {
+            let key = (place, matrix.rows());
+            let output = match self.outputs.get(&key) {
+                Some(shared) if self.tokens > 1 => shared.clone(),
+                _ => self.kernels.words(self.tokens * matrix.rows())?,
+            };
+            self.outputs.insert(key, output.clone());
             ops.push(self.product(matrix, &self.buffers.normed, &output, false)?);
             let mut first = 0;
             for rows in &matrix.parts {
@@ -201,16 +226,20 @@ impl Builder<'_, '_> {
     }
 
     fn product(
-        &self,
+        &mut self,
         matrix: &Matrix,
         x: &Region,
         output: &Region,
         accumulate: bool,
     ) -> Result<Op> {
-        let single = MatvecDesc::new(matrix.format, matrix.rows(), matrix.columns);
-        let desc = MatvecDesc { vectors: self.tokens, accumulate, ..single };
-        let buffers =
-            MatvecBuffers { weights: matrix.bytes.clone(), x: x.clone(), output: output.clone() };
-        Ok(Op::Matvec(Matvec::plan(self.kernels.context, desc)?.bind(buffers)?))
+        let (format, rows, columns) = (matrix.format, matrix.rows(), matrix.columns);
+        let (weights, x, output) = (matrix.bytes.clone(), x.clone(), output.clone());
+        if self.tokens == 1 {
+            let desc = MatvecDesc { accumulate, ..MatvecDesc::new(format, rows, columns) };
+            let plan = Matvec::plan(self.kernels.context, desc)?;
+            return Ok(Op::Matvec(plan.bind(MatvecBuffers { weights, x, output })?));
+        }
+        let desc = MatmulDesc { accumulate, ..MatmulDesc::new(format, rows, columns, self.tokens) };
+        Ok(Op::Matmul(self.kernels.matmul(desc)?.bind(&MatmulBuffers::new(weights, x, output))?))
     }
 }

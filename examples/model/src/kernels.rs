@@ -3,7 +3,9 @@
 use std::collections::HashMap;
 
 use anyhow::Result;
-use wgquant::{BoundDequantize, BoundMatvec, Context, Region, wgpu};
+use wgquant::{
+    BoundDequantize, BoundMatmul, BoundMatvec, Context, Matmul, MatmulDesc, Region, wgpu,
+};
 
 /// Threads in a workgroup of every shader in `wgsl/`: the most that WebGPU guarantees.
 pub const THREADS: u32 = 256;
@@ -12,22 +14,25 @@ pub const THREADS: u32 = 256;
 pub enum Op {
     Gather(BoundDequantize),
     Matvec(BoundMatvec),
-    Shader { pipeline: wgpu::ComputePipeline, bindings: wgpu::BindGroup, grid: [u32; 2] },
+    Matmul(BoundMatmul),
+    Shader { pipeline: wgpu::ComputePipeline, bindings: wgpu::BindGroup, workgroups: u32 },
 }
 
-/// Records `ops` in order.
-pub fn record(ops: &[Op], pass: &mut wgpu::ComputePass<'_>) {
+/// Records `ops` in order, for the first `tokens` tokens. A gather takes all that it was planned for.
+pub fn record(ops: &[Op], pass: &mut wgpu::ComputePass<'_>, tokens: u32) -> Result<()> {
     for op in ops {
         match op {
             Op::Gather(gather) => gather.record(pass),
             Op::Matvec(matvec) => matvec.record(pass),
-            Op::Shader { pipeline, bindings, grid: [x, y] } => {
+            Op::Matmul(matmul) => matmul.record(pass, tokens)?,
+            Op::Shader { pipeline, bindings, workgroups } => {
                 pass.set_pipeline(pipeline);
                 pass.set_bind_group(0, bindings, &[]);
-                pass.dispatch_workgroups(*x, *y, 1);
+                pass.dispatch_workgroups(*workgroups, tokens, 1);
             }
         }
     }
+    Ok(())
 }
 
 /// WGSL whose entry point is `main`, and the constants that it needs.
@@ -36,15 +41,16 @@ pub struct Shader<'a> {
     pub constants: &'a [(&'a str, u32)],
 }
 
-/// Compiles each distinct shader once.
+/// Compiles each distinct shader once, and plans each distinct matrix product once.
 pub struct Kernels<'a> {
     pub context: &'a Context,
     compiled: HashMap<String, wgpu::ComputePipeline>,
+    matmuls: Vec<(MatmulDesc, Matmul)>,
 }
 
 impl<'a> Kernels<'a> {
     pub fn new(context: &'a Context) -> Self {
-        Self { context, compiled: HashMap::new() }
+        Self { context, compiled: HashMap::new(), matmuls: Vec::new() }
     }
 
     /// Room for `len` values of four bytes.
@@ -52,8 +58,23 @@ impl<'a> Kernels<'a> {
         Ok(self.context.allocate(4 * u64::from(len), 4)?)
     }
 
-    /// A dispatch of `shader` over `grid`, with `operands` as bindings 0, 1 and so on.
-    pub fn bind(&mut self, shader: Shader<'_>, operands: &[&Region], grid: [u32; 2]) -> Result<Op> {
+    /// The plan for `desc`. Layers share it, and so its scratch memory.
+    pub fn matmul(&mut self, desc: MatmulDesc) -> Result<Matmul> {
+        if let Some((_, plan)) = self.matmuls.iter().find(|(known, _)| *known == desc) {
+            return Ok(plan.clone());
+        }
+        let plan = Matmul::plan(self.context, &desc)?;
+        self.matmuls.push((desc, plan.clone()));
+        Ok(plan)
+    }
+
+    /// A dispatch of `workgroups` for each token, with `operands` as bindings 0, 1 and so on.
+    pub fn bind(
+        &mut self,
+        shader: Shader<'_>,
+        operands: &[&Region],
+        workgroups: u32,
+    ) -> Result<Op> {
         let device = self.context.device();
         let constants = [("THREADS", THREADS)].iter().chain(shader.constants);
         let header: String = constants.map(|(name, n)| format!("const {name} = {n}u;\n")).collect();
@@ -71,7 +92,7 @@ impl<'a> Kernels<'a> {
             layout,
             entries: &entries,
         });
-        Ok(Op::Shader { pipeline, bindings, grid })
+        Ok(Op::Shader { pipeline, bindings, workgroups })
     }
 }
 

@@ -24,6 +24,7 @@ mod llama;
 mod perplexity;
 mod reply;
 mod sampler;
+mod steps;
 mod template;
 mod tokenizer;
 mod weights;

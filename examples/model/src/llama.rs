@@ -6,14 +6,15 @@ use anyhow::{Context as _, Result, bail, ensure};
 use wgquant::gguf::Header;
 use wgquant::{Context, Format, KvCache, KvCacheDesc, KvLayer, wgpu};
 
-use crate::graph::{BATCH, Buffers, Graph};
+use crate::graph::{Buffers, Graph};
 use crate::kernels::Kernels;
 use crate::sampler::Sampler;
+use crate::steps::{FEWEST, StepSizes};
 use crate::weights::Weights;
 use crate::{Config, Source};
 
 /// Steps of a prompt that are submitted before the GPU is waited for.
-const STEPS_AHEAD: usize = 32;
+const STEPS_AHEAD: usize = 4;
 
 /// The choices that loading fixes.
 #[derive(Clone, Copy, Debug)]
@@ -32,7 +33,7 @@ impl Default for Settings {
     }
 }
 
-/// What a model holds on the GPU, in bytes. Activations add a few megabytes.
+/// What a model holds on the GPU, in bytes. Activations add tens of megabytes.
 #[derive(Clone, Copy, Debug)]
 pub struct Memory {
     /// The weights.
@@ -56,7 +57,8 @@ pub struct Llama {
     pub(crate) buffers: Buffers,
     pub(crate) sampler: Sampler,
     single: Graph,
-    batch: Graph,
+    prompt: Graph,
+    sizes: StepSizes,
     cache: KvCache,
     stores: Vec<KvLayer>,
     /// The text so far. While it is generated, the cache may be a step ahead of it or behind.
@@ -74,13 +76,14 @@ impl Llama {
         let config = Config::new(header)?;
         let capacity = settings.context.unwrap_or(config.trained_context.min(4096));
         ensure!(
-            capacity >= BATCH,
-            "a context of {capacity} tokens is too short: the least is {BATCH}"
+            capacity >= FEWEST,
+            "a context of {capacity} tokens is too short: the least is {FEWEST}"
         );
         let Config { heads, kv_heads, head_size, .. } = config;
+        let sizes = StepSizes::new(context.capabilities(), &config, capacity);
         let desc = KvCacheDesc {
             v_format: Some(settings.cache_v),
-            step_sizes: vec![1, BATCH],
+            step_sizes: sizes.list(),
             ..KvCacheDesc::new(heads, kv_heads, head_size, capacity, settings.cache_k)
         };
         let mut cache = KvCache::new(context, &desc).context("cannot make the KV cache")?;
@@ -92,7 +95,7 @@ impl Llama {
             .binding(context.capabilities())
             .context("the context is too long for this GPU")?;
         context.write(&rotations, &config.rotations(capacity, weights.rope_factors.as_deref()))?;
-        let buffers = Buffers::new(&kernels, &config, &cache, rotations)?;
+        let buffers = Buffers::new(&kernels, &config, &cache, rotations, sizes)?;
         let stores = weights.layers.iter().map(|_| cache.add_layer(&buffers.attention));
         let stores = stores.collect::<Result<Vec<_>, _>>().context("cannot make the KV cache")?;
         Ok(Self {
@@ -101,10 +104,17 @@ impl Llama {
                 weights: header.tensors().iter().map(|tensor| tensor.byte_len()).sum(),
                 cache: stores.iter().map(|store| store.keys().len() + store.values().len()).sum(),
             },
-            single: Graph::new(&mut kernels, &config, &weights, &buffers, 1)?,
-            batch: Graph::new(&mut kernels, &config, &weights, &buffers, BATCH)?,
+            single: Graph::new(
+                &mut kernels,
+                &config,
+                &weights,
+                &buffers,
+                StepSizes { largest: 1 },
+            )?,
+            prompt: Graph::new(&mut kernels, &config, &weights, &buffers, sizes)?,
             sampler: Sampler::new(&mut kernels, &buffers, config.vocabulary)?,
             config,
+            sizes,
             buffers,
             cache,
             stores,
@@ -135,12 +145,11 @@ impl Llama {
         mut each: impl FnMut(&[f32]),
     ) -> Result<()> {
         self.check(text)?;
-        let (known, scored) = text.split_at(first.min(text.len()));
-        self.fill(known).await?;
+        self.fill(&text[..first.min(text.len())]).await?;
         let vocabulary = self.config.vocabulary as usize;
-        for tokens in steps(scored) {
-            self.feed(tokens, true)?;
-            let logits = self.buffers.logits.slice(0..4 * (tokens.len() * vocabulary) as u64);
+        while self.text.len() < text.len() {
+            let taken = self.feed(&text[self.text.len()..], true)?;
+            let logits = self.buffers.logits.slice(0..4 * (taken * vocabulary) as u64);
             self.context.download::<f32>(&logits).await?.chunks(vocabulary).for_each(&mut each);
         }
         Ok(())
@@ -161,44 +170,46 @@ impl Llama {
         let kept = common.min(self.cache.lengths()[0] as usize);
         self.cache.truncate(0, kept as u32)?;
         self.text.truncate(kept);
-        for (count, tokens) in (1..).zip(steps(&text[kept..])) {
-            self.feed(tokens, false)?;
-            if count % STEPS_AHEAD == 0 {
+        let mut steps = 0;
+        while self.text.len() < text.len() {
+            self.feed(&text[self.text.len()..], false)?;
+            steps += 1;
+            if steps % STEPS_AHEAD == 0 {
                 self.context.finish().await?;
             }
         }
         Ok(text.len() - kept)
     }
 
-    /// Submits a step over `tokens`: one, or a whole batch.
-    fn feed(&mut self, tokens: &[u32], with_logits: bool) -> Result<()> {
+    /// Submits one step over the start of `rest`, and gives the number of tokens that it took.
+    fn feed(&mut self, rest: &[u32], with_logits: bool) -> Result<usize> {
+        let sizes = if with_logits { self.sizes.with_logits() } else { self.sizes };
+        let padded = sizes.next(rest.len(), self.capacity() - self.text.len());
+        let tokens = &rest[..rest.len().min(padded)];
+        let (count, padded) = (tokens.len() as u32, padded as u32);
         self.context.write(&self.buffers.tokens, tokens)?;
-        let graph = if tokens.len() == 1 { &self.single } else { &self.batch };
+        let graph = if padded == 1 { &self.single } else { &self.prompt };
         let mut encoder = self.context.device().create_command_encoder(&Default::default());
+        if count < padded {
+            self.buffers.clear_padding(&mut encoder, &self.config, count);
+        }
         let mut pass = encoder.begin_compute_pass(&Default::default());
-        graph.record(&mut pass, &mut self.cache, &self.stores)?;
+        graph.record(&mut pass, &mut self.cache, &self.stores, count, padded)?;
         if with_logits {
-            graph.record_logits(&mut pass);
+            graph.record_logits(&mut pass, count)?;
         }
         drop(pass);
         self.context.queue().submit([encoder.finish()]);
         self.text.extend(tokens);
-        Ok(())
+        self.cache.truncate(0, self.text.len() as u32)?;
+        Ok(tokens.len())
     }
 
     /// Records a step over the token on the GPU, which it replaces with the next.
     pub(crate) fn record_next(&mut self, encoder: &mut wgpu::CommandEncoder) -> Result<()> {
         let mut pass = encoder.begin_compute_pass(&Default::default());
-        self.single.record(&mut pass, &mut self.cache, &self.stores)?;
-        self.single.record_logits(&mut pass);
-        self.sampler.record(&mut pass);
-        Ok(())
+        self.single.record(&mut pass, &mut self.cache, &self.stores, 1, 1)?;
+        self.single.record_logits(&mut pass, 1)?;
+        self.sampler.record(&mut pass)
     }
-}
-
-/// Whole batches, and then the rest one by one.
-fn steps(tokens: &[u32]) -> impl Iterator<Item = &[u32]> {
-    let batches = tokens.chunks_exact(BATCH as usize);
-    let rest = batches.remainder().chunks(1);
-    batches.chain(rest)
 }

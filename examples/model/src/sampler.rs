@@ -48,7 +48,7 @@ impl Sampler {
         let constants = &[("VOCABULARY", vocabulary), ("SLICES", slices), ("NO_TOKEN", NO_TOKEN)];
         let mut bind = |stage, operands: &[&Region], workgroups| {
             let text = &[include_str!("../wgsl/sample/best.wgsl"), stage].concat();
-            kernels.bind(Shader { text, constants }, operands, [workgroups, 1])
+            kernels.bind(Shader { text, constants }, operands, workgroups)
         };
         let pick = include_str!("../wgsl/sample/pick.wgsl");
         let noisy = [logits, &peaks, &settings, positions, &draws];
@@ -78,8 +78,9 @@ impl Sampler {
     }
 
     /// Records choosing from the first token's logits, into the first of the step's tokens.
-    pub fn record(&self, pass: &mut wgpu::ComputePass<'_>) {
-        record(std::slice::from_ref(&self.peaks), pass);
-        record(if self.greedy { std::slice::from_ref(&self.pick_peak) } else { &self.draw }, pass);
+    pub fn record(&self, pass: &mut wgpu::ComputePass<'_>) -> Result<()> {
+        record(std::slice::from_ref(&self.peaks), pass, 1)?;
+        let choose = if self.greedy { std::slice::from_ref(&self.pick_peak) } else { &self.draw };
+        record(choose, pass, 1)
     }
 }

@@ -3,6 +3,7 @@
 
 mod generation;
 mod layout;
+mod prompts;
 mod reference;
 mod refusals;
 
