@@ -60,7 +60,7 @@ struct Args {
     /// Score this text file, in chunks that fill the context, as llama-perplexity does
     #[arg(long, value_name = "FILE", group = "job")]
     perplexity: Option<PathBuf>,
-    /// Time decoding from each of these numbers of tokens of context, as llama-bench does
+    /// Time decoding, and a prompt of 512 tokens, from each of these numbers of tokens of context, as llama-bench does
     #[arg(long, value_name = "N,..", value_delimiter = ',', group = "job")]
     bench: Vec<u32>,
     /// The most tokens in a text [default: 4096, or 512 for --perplexity]
@@ -195,27 +195,54 @@ async fn perplexity(args: &Args, file: &gguf::Model, path: &Path) -> Result<()> 
 
 /// Generates from random tokens, so it needs no vocabulary and never stops early.
 async fn bench(args: &Args, file: &gguf::Model) -> Result<()> {
-    const RUNS: usize = 5;
+    const PROMPT: usize = 512;
     let count = args.tokens.unwrap_or(128);
-    let longest = args.bench.iter().max().map(|depth| depth.saturating_add(count as u32));
+    let added = count.max(PROMPT) as u32;
+    let longest = args.bench.iter().max().map(|depth| depth.saturating_add(added));
     let mut model = load(args, file, longest).await?;
     let (vocabulary, mut random) = (model.config().vocabulary, fastrand::Rng::with_seed(0));
+    let mut text = |len| Vec::from_iter((0..len).map(|_| random.u32(..vocabulary)));
     for &depth in &args.bench {
-        let prompt = Vec::from_iter((0..=depth).map(|_| random.u32(..vocabulary)));
-        let mut rates = Vec::new();
-        // The first run fills the cache, and is left out.
-        for _ in 0..=RUNS {
+        let prompt = text(depth as usize + 1);
+        let decode = async || {
             let mut generation = model.generate(&prompt, Sampling::GREEDY, count).await?;
             let (start, mut tokens) = (Instant::now(), 0.0);
             while generation.next().await?.is_some() {
                 tokens += 1.0;
             }
-            rates.push(tokens / start.elapsed().as_secs_f64());
+            Ok(tokens / start.elapsed().as_secs_f64())
+        };
+        writeln!(io::stdout(), "context {depth}: {}", median(decode).await?)?;
+    }
+    let depths = args.bench.iter().map(|&depth| depth as usize).filter(|&depth| depth > 0);
+    for depth in std::iter::once(0).chain(depths) {
+        if depth + PROMPT > model.capacity() {
+            note(format_args!("A prompt of {PROMPT} tokens does not fit after {depth}."));
+            continue;
         }
-        let rates = &mut rates[1..];
-        rates.sort_by(f64::total_cmp);
-        let (least, median, most) = (rates[0], rates[RUNS / 2], rates[RUNS - 1]);
-        writeln!(io::stdout(), "context {depth}: {median:.1} tokens/s ({least:.1} to {most:.1})")?;
+        let prompt = text(depth + PROMPT);
+        let read = async || {
+            // This leaves `depth` tokens in the cache.
+            model.generate(&prompt[..=depth], Sampling::GREEDY, 0).await?;
+            let start = Instant::now();
+            model.generate(&prompt, Sampling::GREEDY, 1).await?.next().await?;
+            Ok(PROMPT as f64 / start.elapsed().as_secs_f64())
+        };
+        writeln!(io::stdout(), "prompt of {PROMPT} from {depth}: {}", median(read).await?)?;
     }
     Ok(())
+}
+
+/// The median and the range of the rates that `run` gives.
+async fn median(mut run: impl AsyncFnMut() -> Result<f64>) -> Result<String> {
+    const RUNS: usize = 5;
+    // The first run fills the cache, and is left out.
+    run().await?;
+    let mut rates = [0.0; RUNS];
+    for rate in &mut rates {
+        *rate = run().await?;
+    }
+    rates.sort_by(f64::total_cmp);
+    let (least, median, most) = (rates[0], rates[RUNS / 2], rates[RUNS - 1]);
+    Ok(format!("{median:.1} tokens/s ({least:.1} to {most:.1})"))
 }

@@ -55,6 +55,13 @@ fn perplexity_is_llama_cpps_also_for_a_windows_file() {
 }
 
 #[test]
+fn the_benchmark_times_decoding_and_each_prompt_that_fits() {
+    let out = run(&mut chat(TINY, "--bench 4 --tokens 2 --context 512"), "").unwrap();
+    let labels = Vec::from_iter(out.lines().filter_map(|line| line.split(':').next()));
+    assert_eq!(labels, ["context 4", "prompt of 512 from 0"]);
+}
+
+#[test]
 fn bad_arguments_are_explained() {
     for (model, options, cause) in [
         ("absent.gguf", "", "absent.gguf"),
