@@ -7,7 +7,7 @@ use crate::{Comparison, Context, Error, Format, Region, Result, compare, cpu};
 
 /// An operation of one shape, with random inputs and the CPU reference's output for them.
 ///
-/// The descriptors of dequantization, matvec and quantizing are workloads as they are.
+/// The descriptors of dequantization, quantizing and the products are workloads as they are.
 pub trait Workload {
     /// The highest NMSE that passes, for the whole and for each row.
     const TOLERANCE: f64;

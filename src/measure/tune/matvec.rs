@@ -3,7 +3,7 @@
 use super::options::TuneOptions;
 use super::space::{Bucket, Rig, Space, copies};
 use crate::measure::harness::{Expected, Purpose, Workload};
-use crate::measure::workloads::matvec::Inputs;
+use crate::measure::workloads::product::Inputs;
 use crate::ops::matvec::moves;
 use crate::tuning::{MatvecConfig, MatvecKnobs, MatvecShape};
 use crate::{BoundMatvec, Capabilities, Context, MatvecDesc, MatvecOptions, Result};
@@ -22,8 +22,8 @@ impl Space for MatvecShape {
 
     fn admit(&self, context: &Context) -> Result<()> {
         let count = copies(context, self.desc().bytes()?);
-        Inputs::admit(context, &self.desc(), Purpose::Benchmark, count)?;
-        Inputs::admit(context, &checked(self), Purpose::Check, 1)
+        Inputs::admit(context, (&self.desc()).into(), Purpose::Benchmark, count)?;
+        Inputs::admit(context, (&checked(self)).into(), Purpose::Check, 1)
     }
 
     fn buckets(&self, _: &Context, _: u32) -> Vec<Bucket> {
@@ -70,8 +70,8 @@ impl Rig<MatvecShape> for MatvecRig {
     fn new(context: &Context, shape: &MatvecShape) -> Result<Self> {
         let count = copies(context, shape.desc().bytes()?);
         Ok(Self {
-            checked: Inputs::new(context, &checked(shape), Purpose::Check, 1)?,
-            timed: Inputs::new(context, &shape.desc(), Purpose::Benchmark, count)?,
+            checked: Inputs::new(context, (&checked(shape)).into(), Purpose::Check, 1)?,
+            timed: Inputs::new(context, (&shape.desc()).into(), Purpose::Benchmark, count)?,
         })
     }
 

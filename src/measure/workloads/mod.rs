@@ -3,8 +3,10 @@
 mod append;
 pub(super) mod attention;
 mod dequantize;
+mod matmul;
 mod matrix;
-pub(super) mod matvec;
+mod matvec;
+pub(super) mod product;
 mod quantize;
 
 pub use append::AppendWorkload;

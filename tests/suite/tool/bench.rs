@@ -31,6 +31,15 @@ fn cells_are_saved_and_compared_with_a_file_from_a_spreadsheet() {
 }
 
 #[test]
+fn matmul_cells_are_named_by_their_shape_and_tokens() {
+    let folder = tempfile::tempdir().unwrap();
+    let peers = b"peer,operation,cell,us,tflop_per_s\nPeer,matmul,q4_0/8x64/30,2.5,1\n";
+    let args = "matmul --portable --format q4_0 --tokens 1,30";
+    let report = succeeds(&mut bench(folder.path(), peers, args));
+    assert!(report.contains("q4_0/8x64/1 ") && report.contains("Peer, 2.5 us"), "{report}");
+}
+
+#[test]
 fn peers_may_have_capitals_and_lines_of_spaces() {
     let folder = tempfile::tempdir().unwrap();
     for peers in [
@@ -55,6 +64,7 @@ fn sizes_that_no_machine_could_check_are_refused() {
         "bench attention --sequences 100000 --keys 1000 --page-len 8",
         "bench dequant --format q4_0 --rows 4000000000",
         "bench matvec --format f32 --rows 1 --columns 268435456 --vectors 8",
+        "bench matmul --portable --format q4_0 --rows 1000000 --columns 32 --tokens 1000000",
         "bench quantize --format q4_0 --rows 100000000",
         "tune --heads 8 --dk 128 --sequences 100000",
         "tune --heads 8 --dk 128 --queries 100000000",

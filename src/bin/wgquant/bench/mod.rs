@@ -6,6 +6,7 @@ mod attention;
 mod cache;
 mod cell;
 mod host;
+mod matmul;
 mod report;
 mod table;
 mod weights;
@@ -41,8 +42,12 @@ pub struct Args {
     #[arg(long, value_name = "PEERS.csv")]
     against: Option<PathBuf>,
     /// How long each cell runs before it is timed, for the GPU to reach its full clock
-    #[arg(long, value_name = "MS", default_value_t = 500)]
-    warm_up: u32,
+    /// [default: 500, or 100 for matmul]
+    #[arg(long, value_name = "MS")]
+    warm_up: Option<u32>,
+    /// Time attention or matmul on a set of shapes off the grid, in place of the grid
+    #[arg(long, conflicts_with_all = ["shape", "cell"])]
+    off_grid: bool,
     /// Time these formats, in place of the grid's
     #[arg(long, value_name = "FORMAT", value_delimiter = ',')]
     format: Vec<Format>,
@@ -64,6 +69,12 @@ impl Args {
     fn times(&self, operation: Operation) -> bool {
         self.operations.is_empty() || self.operations.contains(&operation)
     }
+
+    /// A timer with the flag's warm-up, or else with `default`.
+    fn timer(&self, default: Duration) -> Timer {
+        let warm_up = self.warm_up.map_or(default, |millis| Duration::from_millis(millis.into()));
+        Timer { warm_up, ..Timer::default() }
+    }
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, ValueEnum)]
@@ -75,6 +86,7 @@ enum Operation {
     Append,
     Dequant,
     Matvec,
+    Matmul,
     Quantize,
     Helpers,
 }
@@ -85,7 +97,8 @@ impl Operation {
         match self {
             Self::Planning => host::planning_cells(),
             Self::Attention => {
-                attention::cells(&args.attention, &args.format, knobs::parse("--knobs", knobs))
+                let knobs = knobs::parse("--knobs", knobs);
+                attention::cells(&args.attention, &args.format, args.off_grid, knobs)
             }
             Self::Cache => cache::cache_cells(&args.format),
             Self::Append => cache::append_cells(&args.format),
@@ -95,8 +108,14 @@ impl Operation {
                 let knobs = knobs.filter(|_| !args.times(Self::Attention));
                 weights::matvec_cells(&args.matrix, &args.format, knobs::parse("--knobs", knobs))
             }
+            Self::Matmul => matmul::cells(&args.matrix, &args.format, args.off_grid),
             Self::Quantize => weights::quantize_cells(&args.matrix, &args.format),
         }
+    }
+
+    /// Matmul's cells are set up so quickly that the GPU has little time to slow down between them.
+    fn warm_up(self) -> Duration {
+        if self == Self::Matmul { Duration::from_millis(100) } else { Timer::default().warm_up }
     }
 
     /// The name on the command line and in CSV files.
@@ -106,7 +125,7 @@ impl Operation {
 }
 
 /// Prepares `cells` on every core, so that the GPU does not idle between them.
-fn prepare(context: &Context, cells: &[(String, Cell)]) {
+fn prepare(context: &Context, cells: &[(Operation, Cell)]) {
     let jobs = Vec::from_iter(cells.iter().filter_map(|(_, cell)| cell.prepare.as_deref()));
     let jobs = Mutex::new(jobs.into_iter());
     let next = || jobs.lock().ok()?.next();
@@ -123,7 +142,7 @@ pub fn run(args: &Args) -> Result<()> {
         if args.times(operation) {
             let wanted = |cell: &Cell| args.only.as_ref().is_none_or(|o| o.is_match(&cell.name));
             let wanted = operation.cells(args)?.into_iter().filter(wanted);
-            cells.extend(wanted.map(|cell| (operation.name(), cell)));
+            cells.extend(wanted.map(|cell| (operation, cell)));
         }
     }
     ensure!(!cells.is_empty(), "no cell matches; cells have lower-case names such as q4_0");
@@ -134,15 +153,16 @@ pub fn run(args: &Args) -> Result<()> {
     let context = if args.profile { args.gpu.open()? } else { args.gpu.open_untuned()? };
     let tuned = context.capabilities().profile.is_some();
     ensure!(tuned == args.profile, "this device has no usable profile; run `wgquant tune`");
-    let timer = Timer { warm_up: Duration::from_millis(args.warm_up.into()), ..Timer::default() };
+    let timer = args.timer(Timer::default().warm_up);
     let bandwidth = || pollster::block_on(timer.copy_bandwidth(&context));
     let mut report = Report::start(&context, bandwidth()?, peers)?;
     for cells in cells.chunk_by(|a, b| a.0 == b.0) {
+        let (operation, timer) = (cells[0].0.name(), args.timer(cells[0].0.warm_up()));
         let started = Instant::now();
         prepare(&context, cells);
         // A short warm-up does not bring back a clock that dropped during the pause.
         let mut warm_up = timer.warm_up.max(started.elapsed().min(Timer::default().warm_up));
-        for (operation, cell) in cells {
+        for (_, cell) in cells {
             let timing = (cell.measure)(&context, &Timer { warm_up, ..timer.clone() });
             let timing = timing.with_context(|| format!("{operation} {}", cell.name))?;
             report.add(operation.clone(), cell, timing)?;

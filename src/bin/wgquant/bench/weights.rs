@@ -9,27 +9,30 @@ use wgquant::{DequantizeDesc, Format, MatvecDesc, QuantizeDesc};
 use super::cell::Cell;
 
 /// The grid's matrix: a feed-forward layer of Llama 3 8B.
-const ROWS: u32 = 14336;
-const COLUMNS: u32 = 4096;
+pub const ROWS: u32 = 14336;
+pub const COLUMNS: u32 = 4096;
 
 #[derive(clap::Args)]
 #[group(id = "matrix")]
-#[command(next_help_heading = "Matrix, for dequant, matvec and quantize")]
+#[command(next_help_heading = "Matrix, for dequant, matvec, matmul and quantize")]
 pub struct Args {
     /// Rows in the matrix
     #[arg(long, value_name = "N", default_value_t = ROWS, value_parser = value_parser!(u32).range(1..))]
-    rows: u32,
+    pub rows: u32,
     /// Elements in a row
     #[arg(long, value_name = "N", default_value_t = COLUMNS, value_parser = value_parser!(u32).range(1..=1 << 28))]
-    columns: u32,
+    pub columns: u32,
     /// Vectors that matvec multiplies
     #[arg(long, value_name = "N", default_value_t = 1, value_parser = value_parser!(u32).range(1..=8))]
-    vectors: u32,
+    pub vectors: u32,
+    /// Token counts that matmul multiplies, in place of the grid's
+    #[arg(long, value_name = "N", value_delimiter = ',', conflicts_with = "off_grid")]
+    pub tokens: Vec<u32>,
 }
 
 impl Args {
     /// `chosen`, or else those of `all` whose blocks fit a row.
-    fn formats(&self, chosen: &[Format], all: &[Format]) -> Vec<Format> {
+    pub fn formats(&self, chosen: &[Format], all: &[Format]) -> Vec<Format> {
         let fits = |format: &Format| self.columns.is_multiple_of(format.block_len());
         if chosen.is_empty() { all.iter().copied().filter(fits).collect() } else { chosen.to_vec() }
     }

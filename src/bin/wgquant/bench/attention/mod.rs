@@ -13,9 +13,6 @@ use super::cell::{Cell, given_or};
 #[group(id = "attention")]
 #[command(next_help_heading = "Attention")]
 pub struct Args {
-    /// Time a set of shapes off the grid, in place of the grid
-    #[arg(long, conflicts_with_all = ["shape", "cell"])]
-    off_grid: bool,
     /// Time the cell of this name, such as 28x4x128/q8_0+q4_0/20000/3/causal. May be repeated
     #[arg(long, value_name = "NAME", conflicts_with = "shape")]
     cell: Vec<String>,
@@ -125,8 +122,8 @@ fn grid(formats: &[Format]) -> Vec<String> {
     names
 }
 
-pub fn cells(args: &Args, formats: &[Format], knobs: Knobs) -> Result<Vec<Cell>> {
-    let names = if args.off_grid {
+pub fn cells(args: &Args, formats: &[Format], off_grid: bool, knobs: Knobs) -> Result<Vec<Cell>> {
+    let names = if off_grid {
         include_str!("off-grid.txt").lines().map(str::to_owned).collect()
     } else if !args.cell.is_empty() {
         args.cell.clone()
