@@ -12,6 +12,7 @@ use crate::{
 /// The shaders of the operations, by name.
 pub(crate) fn shaders(capabilities: &Capabilities) -> Result<Vec<(String, Shader)>> {
     let mut shaders = weights(capabilities);
+    shaders.extend(super::matmul::variants::shaders(capabilities)?);
     shaders.extend(super::attention::merge::shaders(capabilities));
     shaders.extend(super::cache::variants::shaders(capabilities));
     for (name, desc) in attention_descs() {

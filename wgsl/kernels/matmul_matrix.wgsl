@@ -11,7 +11,7 @@
 //        w, the matrix as an operand (src/shader/operand.rs)
 //        len, the lengths of the arrays in workgroup memory
 //        unroll, which repeats its body (src/shader/templates.rs)
-// From   src/ops/matmul/matrix.rs, and src/ops/product for what all products share
+// From   src/ops/matmul/matrix/mod.rs, and src/ops/product for what all products share
 
 // The matrix as GGUF stores it, and the codebook of an IQ1, IQ2 or IQ3 format.
 @group(0) @binding(0) var<storage> w_data: array<{{ w.line }}>;

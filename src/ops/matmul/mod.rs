@@ -6,5 +6,6 @@ pub(crate) mod matrix;
 mod pack;
 mod plan;
 pub(crate) mod stages;
+pub(super) mod variants;
 
 pub use plan::{BoundMatmul, Matmul, MatmulBuffers};

@@ -17,6 +17,7 @@ pub(super) struct Case {
 }
 
 const MATVEC_THREADS: u32 = 768;
+const MATMUL_THREADS: u32 = 512;
 /// For heads of up to 256.
 const ATTENTION_THREADS: u32 = 512;
 
@@ -26,6 +27,7 @@ pub(super) fn listed(device: &Capabilities) -> Vec<Case> {
     let case = |(name, shader): (String, _)| {
         let fewest_threads = match name.split(' ').next() {
             Some("matvec") => MATVEC_THREADS,
+            Some("matmul") => MATMUL_THREADS,
             Some("attention") if !name.ends_with("mla") => ATTENTION_THREADS,
             _ => 0,
         };
