@@ -11,6 +11,7 @@ mod frame_loop;
 mod gguf_reader;
 mod gguf_refusals;
 mod hardware;
+mod matmul;
 mod matvec;
 mod matvec_tuning;
 mod measure;

@@ -4,9 +4,9 @@ use bytemuck::{Pod, cast_slice, pod_collect_to_vec};
 use fastrand::Rng;
 use wgquant::{
     Attention, AttentionBuffers, AttentionData, AttentionDesc, Context, Dequantize,
-    DequantizeBuffers, DequantizeDesc, Format, MaskDesc, Matvec, MatvecBuffers, MatvecDesc, Paging,
-    PlanOptions, Quantize, QuantizeBuffers, QuantizeDesc, Region, Result, Strides, Visibility,
-    compare, cpu, sample,
+    DequantizeBuffers, DequantizeDesc, Format, MaskDesc, Matmul, MatmulBuffers, MatmulDesc, Matvec,
+    MatvecBuffers, MatvecDesc, Paging, PlanOptions, Quantize, QuantizeBuffers, QuantizeDesc,
+    Region, Result, Strides, Visibility, compare, cpu, sample,
 };
 
 use super::{for_seeds, mostly, mostly_in};
@@ -210,6 +210,49 @@ fn multiplying() {
         let weights = &weights[..102 * rows as usize];
         let expected = cpu::matvec(Format::Q8_0, weights, rows, columns, &x[..2 * 96]).unwrap();
         assert_close(&output.written(context, plan.output_bytes()), &expected, rows);
+        Ok(())
+    });
+}
+
+#[test]
+fn multiplying_tokens() {
+    let weights = sample::blocks(Format::Q8_0, 1, 32 * 3000).unwrap();
+    let (x, bias) = (sample::normal(2, 20_000, 1.0), sample::normal(3, 1000, 9.0));
+    on_both_devices(100, |context, rng| {
+        let (rows, tokens) = (mostly_in(rng, 16..300), mostly_in(rng, 4..80));
+        let columns = if rng.u32(0..12) == 0 { rng.choice([0, 97, 1 << 31]).unwrap() } else { 96 };
+        let x_stride = mostly_in(rng, 24..60).wrapping_mul(4);
+        let out_stride = rows.wrapping_add(mostly_in(rng, 0..9));
+        let desc = MatmulDesc {
+            x_stride: Some(x_stride),
+            out_stride: Some(out_stride),
+            bias: true,
+            ..MatmulDesc::new(Format::Q8_0, rows, columns, tokens)
+        };
+        let (plan, out) = (Matmul::plan(context, &desc)?, Operand::blank(context, rng));
+        let bound = plan.bind(&MatmulBuffers {
+            weights: input(context, rng, &weights),
+            x: input(context, rng, &x),
+            bias: input(context, rng, &bias),
+            out: out.region.clone(),
+        })?;
+        let count = mostly_in(rng, 1..tokens + 1);
+        context.run_blocking(|pass| bound.record(pass, count))?;
+
+        let Some(last) = count.checked_sub(1) else {
+            out.written::<f32>(context, 0);
+            return Ok(());
+        };
+        let (rows, desc) = (rows as usize, MatmulDesc { tokens: count, ..desc });
+        let x = &x[..(last * x_stride + columns) as usize];
+        let expected = cpu::matmul(&desc, &weights[..102 * rows], x, &bias[..rows]).unwrap();
+        let found = out.written::<f32>(context, 4 * expected.len() as u64);
+        let [found, expected] =
+            [&found, &expected].map(|out| out.chunks(out_stride.max(1) as usize));
+        for (found, expected) in found.zip(expected) {
+            assert_close(&found[..rows], &expected[..rows], desc.rows);
+            assert!(found[rows..].iter().all(|between| between.to_bits() == u32::MAX));
+        }
         Ok(())
     });
 }

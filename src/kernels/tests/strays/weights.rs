@@ -6,7 +6,8 @@ use super::super::coverage::sweep;
 use super::{assert_within, cramped, hostile, mac, native, random_bytes, random_floats};
 use crate::tuning::MatvecKnobs;
 use crate::{
-    Format, Matvec, MatvecDesc, MatvecOptions, Quantize, QuantizeBuffers, QuantizeDesc, sample,
+    Format, Matmul, MatmulBuffers, MatmulDesc, Matvec, MatvecDesc, MatvecOptions, Quantize,
+    QuantizeBuffers, QuantizeDesc, sample,
 };
 
 fn matrix(format: Format, rows: u32, columns: u32) -> Vec<u8> {
@@ -101,5 +102,41 @@ fn products_stay_in_range() {
                 }
             },
         );
+    }
+}
+
+#[test]
+fn products_of_many_tokens_stay_in_range() {
+    // A Mac multiplies in f32. The device's own kernels pack the tokens for its matrices, if it has any.
+    let devices = [mac(), native(), cramped()];
+    let formats = [Format::Q5_0, Format::IQ2_XS, Format::F16];
+    for (format, watched) in sweep(3, formats).flat_map(|f| devices.iter().map(move |d| (f, d))) {
+        // A real GPU needs more rows to reach its larger tiles.
+        let (rows, counts) = match watched.context.capabilities().software {
+            true => (331, &[3, 301][..]),
+            false => (4301, &[1, 3, 17, 37, 100, 301][..]),
+        };
+        let columns = (3 * format.block_len()).max(72);
+        let desc = MatmulDesc {
+            x_stride: Some(columns + 4),
+            out_stride: Some(rows + 1),
+            bias: true,
+            accumulate: true,
+            ..MatmulDesc::new(format, rows, columns, 301)
+        };
+        assert_within(watched, &format!("{desc:?}"), |context| {
+            let plan = Matmul::plan(context, &desc).unwrap();
+            let floats = |len: u32| context.upload(&random_floats(2, len as usize), 4).unwrap();
+            let buffers = MatmulBuffers {
+                weights: context.upload(&matrix(format, rows, columns), 1).unwrap(),
+                x: floats(300 * (columns + 4) + columns),
+                bias: floats(rows),
+                out: context.allocate(plan.out_bytes(), 4).unwrap(),
+            };
+            let bound = plan.bind(&buffers).unwrap();
+            for &count in counts {
+                context.run_blocking(|pass| bound.record(pass, count)).unwrap();
+            }
+        });
     }
 }
