@@ -78,6 +78,12 @@ impl Context {
         format!("{}_{backend}_{tier}_{memory}k", profile::key(&self.shared.info.name))
     }
 
+    /// This context, with the kernels of a device that has `capabilities`.
+    #[cfg(test)]
+    pub(crate) fn posing_as(&self, capabilities: Capabilities) -> Self {
+        Self { capabilities: Arc::new(capabilities), ..self.clone() }
+    }
+
     /// The same device with no profile, and with compiled kernels of its own.
     #[cfg_attr(target_family = "wasm", allow(clippy::arc_with_non_send_sync))]
     pub(crate) fn detached(&self) -> Self {

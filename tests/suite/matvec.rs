@@ -125,7 +125,7 @@ fn vectors_of_any_magnitude_multiply() {
     let desc = MatvecDesc::new(Format::Q4_K, 16, 512);
     let (weights, x) = random_operands(&desc);
     for context in device::tiers() {
-        for magnitude in [0.0, 1e-25, 1e25] {
+        for magnitude in [0.0, 1e-32, 1e33] {
             check(context, desc, &weights, &Vec::from_iter(x.iter().map(|x| x * magnitude)));
         }
     }

@@ -5,7 +5,7 @@
 
 mod checks;
 
-use std::sync::{Arc, Mutex, MutexGuard};
+use std::sync::{Mutex, MutexGuard};
 
 use super::{Context, Region, Window};
 use crate::Capabilities;
@@ -39,7 +39,7 @@ impl Watched {
 
     /// Has the device run the kernels of one with `capabilities`, though their results may be wrong.
     pub fn pose_as(&mut self, capabilities: Capabilities) {
-        self.context.capabilities = Arc::new(capabilities);
+        self.context = self.context.posing_as(capabilities);
     }
 
     /// Runs `work`. If any of its kernels strays, gives one place where that happened.

@@ -9,6 +9,7 @@ mod names;
 mod spirv;
 mod staging;
 mod strays;
+mod subnormals;
 
 use crate::{Context, Options, Tier};
 

@@ -68,6 +68,15 @@ fn one_query_channel_dwarfs_the_rest() {
         case.q.iter_mut().skip(5).step_by(128).for_each(|q| *q = 1000.3);
         check_extreme(&case);
     }
+    // Against a channel of zeros, which these formats keep, the other channels decide everything.
+    for format in [Format::F16, Format::Q8_0, Format::Q4_0] {
+        let mut case = scaled(format, 300, [2.0, 1.0, 1.0]);
+        let mut k = normal(2, 2 * 128 * 300, 1.0);
+        k.iter_mut().skip(5).step_by(128).for_each(|k| *k = 0.0);
+        case.k = cpu::quantize(format, &k).unwrap();
+        case.q.iter_mut().skip(5).step_by(128).for_each(|q| *q *= 1e7);
+        device::tiers().iter().for_each(|context| check_on(context, &case, "kernel=vec"));
+    }
 }
 
 #[test]
