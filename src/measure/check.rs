@@ -6,8 +6,8 @@ use super::harness::{Harness, Measured, Purpose, Workload};
 use super::timer::Timer;
 use super::workloads::AttentionWorkload;
 use crate::{
-    AttentionDesc, Capabilities, Context, DequantizeDesc, Format, MaskDesc, MatvecDesc, Paging,
-    QuantizeDesc, Result, Visibility,
+    AttentionDesc, Capabilities, Context, DequantizeDesc, Format, MaskDesc, MatmulDesc, MatvecDesc,
+    Paging, QuantizeDesc, Result, Visibility,
 };
 
 const COLUMNS: u32 = 2048;
@@ -31,7 +31,7 @@ pub struct CheckReport {
 #[derive(Clone, Debug)]
 #[non_exhaustive]
 pub struct CheckItem {
-    /// `dequantize`, `quantize`, `matvec` or `attention`.
+    /// `dequantize`, `quantize`, `matvec`, `matmul` or `attention`.
     pub operation: &'static str,
     /// The format, and for attention the features.
     pub name: String,
@@ -56,7 +56,7 @@ impl CheckItem {
     }
 }
 
-/// Checks dequantization of every format, quantizing, matvec and attention on this device.
+/// Checks dequantization of every format, quantizing, matvec, matmul and attention on this device.
 ///
 /// `each` sees every item as it ends. An item that fails is reported, and the rest still run.
 pub async fn check(context: &Context, each: impl FnMut(&CheckItem)) -> CheckReport {
@@ -76,6 +76,11 @@ pub async fn check(context: &Context, each: impl FnMut(&CheckItem)) -> CheckRepo
     let rows = if software { rows } else { 4096 };
     for format in MATVEC_FORMATS {
         checker.add("matvec", format.name(), MatvecDesc::new(format, rows, COLUMNS)).await;
+    }
+    // Enough tokens for a tiled kernel on any tier, and short rows to keep the reference quick.
+    let (rows, columns) = if software { (131, 256) } else { (4096, 512) };
+    for format in [Format::F16, Format::Q4_K] {
+        checker.add("matmul", format.name(), MatmulDesc::new(format, rows, columns, 130)).await;
     }
     for (name, desc) in attention_calls(software) {
         checker.add("attention", name, AttentionWorkload::new(desc)).await;

@@ -12,6 +12,7 @@ fn without_a_command_every_operation_is_checked() {
     let rows = |start: &str| table.lines().filter(|line| line.starts_with(start)).count();
     assert_eq!(rows("ok   dequantize"), Format::ALL.len(), "{table}");
     assert_eq!(rows("ok   quantize"), Format::CACHE.len(), "{table}");
+    assert_eq!(rows("ok   matmul"), 2, "{table}");
     for words in
         ["SKU      m2_ultra", "Tier     portable", "ok   matvec", "Apple table", "checks passed"]
     {
