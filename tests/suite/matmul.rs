@@ -4,7 +4,9 @@
 
 use bytemuck::pod_collect_to_vec;
 use wgquant::half::f16;
-use wgquant::{Context, Error, Format, Matmul, MatmulBuffers, MatmulDesc, compare, cpu, sample};
+use wgquant::{
+    Context, Error, Format, Matmul, MatmulBuffers, MatmulDesc, Tier, compare, cpu, sample,
+};
 
 use crate::support::fenced::Fenced;
 use crate::support::{device, sweep};
@@ -132,7 +134,15 @@ fn fault(
 #[test]
 fn every_format_multiplies() {
     for &format in sweep(16, Format::ALL) {
-        Case::random(usual(format)).check_usual();
+        if !is_software() {
+            Case::random(usual(format)).check_usual();
+            continue;
+        }
+        for context in device::tiers() {
+            // The smallest tile with matrices compiles in less than half the time.
+            let tokens = if context.capabilities().tier == Tier::Matrices { 7 } else { TOKENS };
+            Case::random(MatmulDesc { tokens, ..usual(format) }).check([context], &[tokens]);
+        }
     }
 }
 

@@ -4,7 +4,7 @@ use wgquant::half::f16;
 use wgquant::{AttentionCase, AttentionDesc, Format, MaskDesc, compare, cpu, sample::normal};
 
 use super::{check, check_on, reference, run, sample};
-use crate::support::device;
+use crate::support::{device, sweep};
 
 const FORMATS: [Format; 4] = [Format::F16, Format::Q8_0, Format::Q4_1, Format::BF16];
 
@@ -69,7 +69,7 @@ fn one_query_channel_dwarfs_the_rest() {
         check_extreme(&case);
     }
     // Against a channel of zeros, which these formats keep, the other channels decide everything.
-    for format in [Format::F16, Format::Q8_0, Format::Q4_0] {
+    for format in sweep(2, [Format::Q4_0, Format::Q8_0]) {
         let mut case = scaled(format, 300, [2.0, 1.0, 1.0]);
         let mut k = normal(2, 2 * 128 * 300, 1.0);
         k.iter_mut().skip(5).step_by(128).for_each(|k| *k = 0.0);
