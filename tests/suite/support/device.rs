@@ -112,14 +112,15 @@ fn note_tier(tier: Tier, ran: bool) {
 
 /// Each tier that the adapter has, lowest first. A software adapter's matrices are among them
 /// only if `WGQUANT_TEST_MATRICES` is set, and then they must work. Its workgroups then wait for
-/// each other too, as the driver that has matrices allows.
+/// each other too, as the driver that has matrices allows. With `WGQUANT_TEST_SKU`, each runs that Mac's kernels.
 fn open_tiers() -> Vec<Context> {
     let demanded = env::var_os("WGQUANT_TEST_MATRICES").map(|_| Tier::Matrices);
-    let options = Options { waiting: demanded.map(|_| true), ..Options::default() };
+    let sku = env::var("WGQUANT_TEST_SKU").ok().map(|name| name.parse().unwrap());
+    let options = Options { waiting: demanded.map(|_| true), sku, ..Options::default() };
     let best = open(&Options { tier: demanded, ..options.clone() });
     let reached = best.capabilities().tier;
     assert!(demanded.is_none_or(|tier| tier == reached), "only the {reached} tier works");
-    let mut tiers = vec![open(&Options::portable())];
+    let mut tiers = vec![open(&Options { sku, ..Options::portable() })];
     if reached == Tier::Matrices {
         tiers.push(open(&Options { tier: Some(Tier::Subgroups), ..options }));
     }
