@@ -1,14 +1,13 @@
 //! For tests: kernels that report what naga's checks would have caught.
 //!
 //! A driver may hide an index out of range or a division by zero, or let it spoil something else, so
-//! results cannot show it. While a device is [`Watched`], the kernels that it compiles have checks.
+//! results cannot show it. While a device is watched, the kernels that it compiles have checks.
 
 mod checks;
 
 use std::sync::{Mutex, MutexGuard};
 
-use super::{Context, Region, Window};
-use crate::Capabilities;
+use super::Window;
 
 static WATCHES: Mutex<Vec<Watch>> = Mutex::new(Vec::new());
 
@@ -19,43 +18,18 @@ struct Watch {
     sites: Vec<String>,
 }
 
-/// A context whose kernels are checked. No other context may use its device meanwhile.
-pub(crate) struct Watched {
-    pub context: Context,
-    report: Region,
+/// Adds checks to the kernels that `device` compiles from now on, which report to `report`.
+pub(crate) fn watch(device: &wgpu::Device, report: Window) {
+    watches().push(Watch { device: device.clone(), report, sites: Vec::new() });
 }
 
-impl Watched {
-    pub fn new(context: &Context) -> Self {
-        let report = context.allocate(4, 4).unwrap();
-        let window = report.window(context.capabilities(), "the report", 0..4).unwrap();
-        watches().push(Watch {
-            device: context.device().clone(),
-            report: window,
-            sites: Vec::new(),
-        });
-        Self { context: context.detached(), report }
-    }
-
-    /// Has the device run the kernels of one with `capabilities`, though their results may be wrong.
-    pub fn pose_as(&mut self, capabilities: Capabilities) {
-        self.context = self.context.posing_as(capabilities);
-    }
-
-    /// Runs `work`. If any of its kernels strays, gives one place where that happened.
-    pub fn stray_in(&self, work: impl FnOnce(&Context)) -> Option<String> {
-        self.context.write(&self.report, &[0u32]).unwrap();
-        work(&self.context);
-        let site =
-            self.context.download_blocking::<u32>(&self.report).unwrap()[0].checked_sub(1)?;
-        with_watch(self.context.device(), |watch| watch.sites[site as usize].clone())
-    }
+pub(crate) fn unwatch(device: &wgpu::Device) {
+    watches().retain(|watch| watch.device != *device);
 }
 
-impl Drop for Watched {
-    fn drop(&mut self) {
-        watches().retain(|watch| watch.device != *self.context.device());
-    }
+/// What the check numbered `index` guards.
+pub(crate) fn site(device: &wgpu::Device, index: u32) -> Option<String> {
+    with_watch(device, |watch| watch.sites[index as usize].clone())
 }
 
 fn watches() -> MutexGuard<'static, Vec<Watch>> {

@@ -4,11 +4,12 @@
 
 mod attention;
 mod planted;
+mod watched;
 mod weights;
 
+use self::watched::Watched;
 use super::open;
 use crate::apple::AppleSku;
-use crate::gpu::strays::Watched;
 use crate::{Capabilities, Context, Options, Tier};
 
 /// The device as it is, at its highest tier.
