@@ -2,19 +2,19 @@
 
 use super::{Matvec, MatvecBuffers, MatvecDesc};
 use crate::error::ensure_length;
+use crate::ops::product::Product;
 use crate::ops::rows::{row_bytes, row_count};
 use crate::{Context, Format, Result};
 
 impl Matvec {
     /// Uploads `weights` and `x`, multiplies them, and returns the output, which starts as zeros.
     pub async fn run(&self, weights: &[u8], x: &[f32]) -> Result<Vec<f32>> {
-        let (context, MatvecDesc { rows, columns, vectors, .. }) = (&self.context, self.desc);
-        ensure_length("the matrix", weights.len(), self.row_bytes * u64::from(rows))?;
-        ensure_length("x", x.len(), u64::from(columns) * u64::from(vectors))?;
+        let (context, product) = (&self.context, Product::from(&self.desc));
+        product.check_lengths(weights, x, &[])?;
         let output = context.allocate(self.output_bytes(), 4)?;
         let bound = self.bind(MatvecBuffers {
-            weights: context.upload(weights, self.row_bytes)?,
-            x: context.upload(x, 4 * u64::from(columns))?,
+            weights: context.upload(weights, product.row_bytes().into())?,
+            x: context.upload(x, 4 * u64::from(product.x_stride))?,
             output: output.clone(),
         })?;
         context.run_launches(&bound.0, &output).await

@@ -8,7 +8,6 @@ use crate::gpu::{Kernel, Window, begin_pass};
 use crate::ops::choice::Choice;
 use crate::ops::launches::Launches;
 use crate::ops::product::{Operands, Product};
-use crate::ops::rows::row_bytes;
 use crate::ops::runs::upload_lattice;
 use crate::{Capabilities, Context, Region, Result};
 
@@ -32,7 +31,6 @@ pub struct Matvec {
     pub(super) context: Context,
     pub(super) desc: MatvecDesc,
     choice: Choice<MatvecConfig>,
-    pub(super) row_bytes: u64,
     kernel: Kernel,
     lattice: Option<Window>,
 }
@@ -53,10 +51,9 @@ impl Matvec {
     /// [`Matvec::plan`] with options.
     pub fn plan_with(context: &Context, desc: MatvecDesc, options: &MatvecOptions) -> Result<Self> {
         let choice = planner::choose(context.capabilities(), &desc, &options.knobs)?;
-        let row_bytes = row_bytes(desc.format, desc.columns)?;
         let kernel = context.compile(&choice.config.shader(context.capabilities(), &desc))?;
         let lattice = upload_lattice(context, desc.format)?;
-        Ok(Self { context: context.clone(), desc, choice, row_bytes, kernel, lattice })
+        Ok(Self { context: context.clone(), desc, choice, kernel, lattice })
     }
 
     /// The configuration that runs, and where it came from.
@@ -86,7 +83,7 @@ impl Matvec {
 
     /// The size of the output.
     pub fn output_bytes(&self) -> u64 {
-        4 * u64::from(self.desc.rows) * u64::from(self.desc.vectors)
+        Product::from(&self.desc).out_bytes()
     }
 
     /// Checks `buffers` and binds them.
